@@ -1,0 +1,1 @@
+"""Pure computation: features, methods, the event-time join and the engine."""

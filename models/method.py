@@ -1,0 +1,88 @@
+"""What a recognition method provides. Register a new one in registry.py."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from schemas.labels import Label
+from schemas.model_file import Model
+from schemas.records import SECOND_US, WINDOW_US, Features
+
+State = dict[str, Any]
+"""A method's memory of one zone: dicts with text keys, lists, numbers, text, bytes, None and NumPy arrays."""
+
+Progress = Callable[[float], None]
+"""Told the share of the work that is done."""
+
+
+class Window(NamedTuple):
+    """250 ms of a zone: the record of each camera that sees the subject, ordered by name."""
+
+    start_us: int
+    views: list[Features]
+
+    @property
+    def end_us(self) -> int:
+        return self.start_us + WINDOW_US
+
+
+class Decision(NamedTuple):
+    """An action has started (`end_us` is None) or ended. They alternate, beginning with a start."""
+
+    action: str
+    start_us: int
+    end_us: int | None
+    decided_us: int  # the end of the window that decided it
+    confidence: float
+
+
+class Reading(NamedTuple):
+    """A method's latest opinion, for the status topic."""
+
+    scores: dict[str, float]
+    facing_deg: float | None
+
+
+@dataclass(frozen=True)
+class Take:
+    """One labelled clip, session or recording of one zone, after the join."""
+
+    name: str
+    person: str
+    origin_us: int  # the labels' zero
+    duration_s: float
+    windows: list[Window]  # only those in which somebody is seen
+    labels: list[Label] = field(default_factory=list)
+
+    def time_us(self, seconds: float) -> int:
+        return self.origin_us + round(seconds * SECOND_US)
+
+
+class Recognizer(Protocol):
+    """A loaded model. It holds no state of its own, so one serves every zone."""
+
+    def new_state(self) -> State:
+        """For a subject who has just appeared."""
+
+    def advance(self, jobs: Sequence[tuple[State, Sequence[Window]]]) -> list[list[Decision]]:
+        """Feed each zone its next windows, which may skip up to a second. How they are batched changes nothing."""
+
+    def finish(self, state: State) -> list[Decision]:
+        """The subject or the input is gone: decide what is pending and end the open action."""
+
+    def reading(self, state: State) -> Reading: ...
+
+    def classify(self, windows: Sequence[Window], start_us: int, end_us: int) -> np.ndarray:
+        """Score each of the model's actions for a span known to hold one. `windows` may reach beyond the span."""
+
+
+class Method(Protocol):
+    """A module with these two functions."""
+
+    def train(self, takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model:
+        """`options` are the user's `--option NAME=VALUE`; an unknown one raises UserError."""
+
+    def load(self, model: Model) -> Recognizer:
+        """Raises ValueError or KeyError if the model's arrays or settings do not fit."""

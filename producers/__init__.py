@@ -1,0 +1,1 @@
+"""Cameras: from pictures to feature records."""

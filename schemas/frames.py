@@ -1,0 +1,71 @@
+"""The silhouettes inside feature records."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from schemas.records import Features
+
+MASK_SHAPE = (64, 48)
+MOTION_SHAPE = (32, 24)
+BOX_UNITS = 4096  # per picture height
+
+_PARTS = (("<u4", ()), ("<u2", (4,)), ("u1", (64, 6)), ("u1", (32, 3)))
+_PART_BYTES = [np.dtype(part).itemsize for part in _PARTS]
+_FRAME_BYTES = sum(_PART_BYTES)
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    """One camera's silhouettes in time order."""
+
+    times_us: np.ndarray  # (n,) int64
+    boxes: np.ndarray  # (n, 4) float32: left, top, width, height, in picture heights
+    masks: np.ndarray  # (n, 64, 48) uint8, 0 or 1, stretched over the box
+    motion: np.ndarray  # (n, 32, 24) likewise: where the picture changed since the frame before; 0 if unknown
+
+    def __len__(self) -> int:
+        return len(self.times_us)
+
+    def __getitem__(self, index: slice | np.ndarray) -> Self:
+        return type(self)(self.times_us[index], self.boxes[index], self.masks[index], self.motion[index])
+
+    def pack(self, start_us: int) -> bytes:
+        parts = [(self.times_us - start_us).astype("<u4"), np.rint(self.boxes * BOX_UNITS).clip(0, 65535).astype("<u2")]
+        for pictures in (self.masks, self.motion):
+            rows = np.packbits(pictures, axis=2)
+            rows[:, 1:] ^= rows[:, :-1].copy()  # neighbouring rows are alike, so this compresses far better
+            parts.append(rows)
+        return zlib.compress(b"".join(part.tobytes() for part in parts))
+
+    @classmethod
+    def of(cls, records: Iterable[Features]) -> Self:
+        """Unpack records of one camera. One whose frames are unreadable gives none."""
+        starts: list[int] = []
+        pieces: list[list[bytes]] = [[] for _ in _PARTS]
+        for record in records:
+            data, at = _inflate(record), 0
+            count = len(data) // _FRAME_BYTES
+            starts += [record.start_us] * count
+            for piece, size in zip(pieces, _PART_BYTES, strict=True):
+                piece.append(data[at : at + size * count])
+                at += size * count
+        offsets, boxes, *packed = (
+            np.frombuffer(b"".join(piece), dtype).reshape(len(starts), *shape)
+            for piece, (dtype, shape) in zip(pieces, _PARTS, strict=True)
+        )
+        masks, motion = (np.unpackbits(np.bitwise_xor.accumulate(rows, axis=1), axis=2) for rows in packed)
+        boxes = np.maximum(boxes, [0, 0, 1, 1]).astype(np.float32) / BOX_UNITS
+        return cls(np.array(starts, np.int64) + offsets, boxes, masks, motion)
+
+
+def _inflate(record: Features) -> bytes:
+    size = record.frame_count * _FRAME_BYTES
+    try:
+        data = zlib.decompressobj().decompress(record.frames, size + 1)
+    except zlib.error:
+        return b""
+    return data if len(data) == size else b""

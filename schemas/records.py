@@ -1,0 +1,103 @@
+"""Typed forms of the schemas in avro/, where every field is documented."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+SECOND_US = 1_000_000
+WINDOW_US = 250_000  # every camera cuts its records on this grid, so the join is a look-up
+DEFAULT_GRACE_MS = 1000
+ALL_ZONES = ""
+
+CameraState = Literal["person", "empty", "abstaining", "offline", "ended"]
+Phase = Literal["started", "ended"]
+
+
+@dataclass(slots=True)
+class Features:
+    zone: str
+    camera: str
+    run_id: int
+    sequence: int
+    start_us: int
+    end_us: int
+    sent_us: int
+    state: CameraState
+    person_since_us: int = 0
+    crowded: bool = False
+    azimuth_deg: float | None = None
+    aspect: float = 1.0
+    grace_ms: int = DEFAULT_GRACE_MS
+    dropped: int = 0
+    frame_count: int = 0
+    frames: bytes = b""
+    feature_version: int = 0
+    features: bytes = b""
+    checksum: int = 0
+    appended_us: int = 0
+    replayed: bool = False
+
+
+@dataclass(slots=True)
+class Control:
+    zone: str
+    kind: Literal["model", "silence", "end"]
+    model: str = ""
+    appended_us: int = 0
+    replayed: bool = False
+
+
+Entry = Features | Control
+"""What the features topic holds, and the engine reads."""
+
+
+@dataclass(slots=True)
+class Event:
+    id: str
+    phase: Phase
+    zone: str
+    action: str
+    start_us: int
+    end_us: int | None
+    detected_us: int
+    decided_us: int
+    confidence: float
+    cameras: list[str]
+    model: str
+    replayed: bool = False
+
+
+@dataclass(slots=True)
+class CameraStatus:
+    name: str
+    state: str
+    azimuth_deg: float | None
+    clock_offset_s: float
+    backlog_s: float
+    late: int
+    dropped: int
+
+
+@dataclass(slots=True)
+class Status:
+    zone: str
+    time_us: int
+    silent: bool
+    present: bool
+    crowded: bool
+    motion: float
+    action: str | None
+    scores: dict[str, float]
+    facing_deg: float | None
+    model: str
+    cameras: list[CameraStatus]
+    replayed: bool = False
+
+
+@dataclass(slots=True)
+class DeadLetter:
+    reason: str
+    partition: int
+    offset: int
+    key: bytes
+    value: bytes
+    size: int

@@ -1,0 +1,32 @@
+"""The `actionstream` command. Command modules import heavy libraries inside their functions, to keep --help quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from schemas.errors import UserError
+from streams.cli import alerting, cameras, demo, evaluating, learning, streaming, web
+
+app = typer.Typer(
+    help="Action events from fixed cameras, without sending or storing video.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in (demo, learning, evaluating, cameras, streaming, alerting, web):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    # Matrices here are small: BLAS threads only burn CPU while they wait.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
