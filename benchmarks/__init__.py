@@ -1,0 +1,1 @@
+"""Each module with a `run` function is one benchmark. `python -m benchmarks` runs them all."""
