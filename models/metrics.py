@@ -1,0 +1,149 @@
+"""How well detections agree with labels. docs/evaluating.md defines each figure."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.labels import OTHER, Label
+from schemas.records import SECOND_US, Event
+
+OVERLAP_PERCENTS = (50, 10)
+NO_ANSWER = "(none)"
+
+
+class Detection(NamedTuple):
+    """A finished action, in the labels' seconds."""
+
+    action: str
+    start_s: float
+    end_s: float
+    detected_s: float
+
+
+def detections_of(events: Iterable[Event], origin_us: int) -> list[Detection]:
+    return [
+        Detection(e.action, *((time_us - origin_us) / SECOND_US for time_us in (e.start_us, e.end_us, e.detected_us)))
+        for e in events
+        if e.end_us is not None
+    ]
+
+
+@dataclass
+class Tally:
+    """Counts over any number of takes: `sum(tallies, Tally())`."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    delays_s: list[float] = field(default_factory=list)
+    duration_s: float = 0.0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.counts + other.counts, self.delays_s + other.delays_s, self.duration_s + other.duration_s)
+
+    def f1(self, percent: int = 50) -> float:
+        return 2 * self.counts[f"matched_{percent}"] / max(1, self.counts["events"] + self.counts["actions"])
+
+    def figures(self) -> dict[str, float | None]:
+        count = self.counts
+        deciles = statistics.quantiles(self.delays_s, n=10) if len(self.delays_s) > 1 else None
+        return {
+            **{f"f1_{percent}": self.f1(percent) for percent in OVERLAP_PERCENTS},
+            **{
+                name: count[name] / max(1, count["actions"])
+                for name in ("true_match", "misclassified", "misclassified_or_missed")
+            },
+            **{name: count[name] / max(1, count["others"]) for name in ("false_match", "false_strict")},
+            "false_alarms_per_hour": 3600 * count["false_alarms"] / self.duration_s if self.duration_s else None,
+            "delay_p50_s": deciles[4] if deciles else None,
+            "delay_p90_s": deciles[8] if deciles else None,
+            **{name: count[name] for name in ("actions", "others", "events")},
+        }
+
+
+def tally(labels: Iterable[Label], detections: Sequence[Detection], duration_s: float = 0.0) -> Tally:
+    """Score one take. The duration is needed only for false alarms per hour."""
+    ordered = sorted(labels, key=lambda label: label.start_s)
+    during: list[list[Detection]] = [[] for _ in ordered]
+    candidates: list[dict[int, float]] = [{} for _ in detections]
+    for at, index in _overlapping(ordered, detections):
+        during[at].append(detections[index])
+        if ordered[at].action == detections[index].action != OTHER:
+            candidates[index][at] = _share_of_union(ordered[at], detections[index])
+
+    result = Tally(Counter(events=len(detections), false_alarms=candidates.count({})), [], duration_s)
+    for at, (label, seen) in enumerate(zip(ordered, during, strict=True)):
+        forgiven = {neighbour.action for neighbour in ordered[max(at - 1, 0) : at + 2]}
+        wrong = not forgiven.issuperset(detection.action for detection in seen)
+        if label.action == OTHER:
+            covered = 2 * sum(_shared_s(label, detection) for detection in seen) >= label.end_s - label.start_s
+            result.counts.update(others=1, false_match=int(wrong), false_strict=int(wrong or covered))
+            continue
+        announced_s = [detection.detected_s for detection in seen if detection.action == label.action]
+        result.counts.update(actions=1, misclassified=int(wrong), misclassified_or_missed=int(wrong or not announced_s))
+        if announced_s:
+            result.counts["true_match"] += 1
+            result.delays_s.append(min(announced_s) - label.start_s)
+    for percent in OVERLAP_PERCENTS:
+        result.counts[f"matched_{percent}"] = _count_matches(candidates, percent / 100)
+    return result
+
+
+def _overlapping(labels: Sequence[Label], detections: Sequence[Detection]) -> list[tuple[int, int]]:
+    """The indices of each label and detection that share some time, by one sweep over their starts."""
+    spans: tuple[Sequence[Label], Sequence[Detection]] = (labels, detections)
+    starts = sorted((spans[side][at].start_s, side, at) for side in (0, 1) for at in range(len(spans[side])))
+    unfinished: list[list[int]] = [[], []]
+    pairs = []
+    for start_s, side, at in starts:
+        others = unfinished[1 - side] = [i for i in unfinished[1 - side] if spans[1 - side][i].end_s > start_s]
+        if spans[side][at].end_s > start_s:
+            pairs += [(other, at) if side else (at, other) for other in others]
+            unfinished[side].append(at)
+    return sorted(pairs)
+
+
+def _shared_s(label: Label, detection: Detection) -> float:
+    return min(label.end_s, detection.end_s) - max(label.start_s, detection.start_s)
+
+
+def _share_of_union(label: Label, detection: Detection) -> float:
+    return _shared_s(label, detection) / (max(label.end_s, detection.end_s) - min(label.start_s, detection.start_s))
+
+
+def _count_matches(candidates: Iterable[dict[int, float]], least_share: float) -> int:
+    """Each detection in turn takes the free label that it fits best."""
+    taken: set[int] = set()
+    for shares in candidates:
+        free = [at for at, share in shares.items() if share >= least_share and at not in taken]
+        if free:
+            taken.add(max(free, key=shares.__getitem__))
+    return len(taken)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Cut actions: `counts[i, j]` were labelled `labelled[i]` and classified as `answered[j]`."""
+
+    labelled: list[str]
+    answered: list[str]  # begins with `labelled`, so the diagonal is right
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, answers: Iterable[tuple[str, str]]) -> "Confusion":
+        """From (label, answer) pairs. The answer is NO_ANSWER where nobody was seen."""
+        pairs = Counter(answers)
+        labelled = sorted({label for label, _ in pairs})
+        answered = labelled + sorted({answer for _, answer in pairs}.difference(labelled))
+        counts = np.array([[pairs[label, answer] for answer in answered] for label in labelled], int)
+        return cls(labelled, answered, counts.reshape(len(labelled), len(answered)))
+
+    @property
+    def accuracy(self) -> float | None:
+        return float(self.counts.trace() / self.counts.sum()) if self.labelled else None
+
+    @property
+    def recall(self) -> dict[str, float]:
+        return dict(zip(self.labelled, (self.counts.diagonal() / self.counts.sum(1)).tolist(), strict=True))
