@@ -12,3 +12,7 @@ def new_memory() -> State:
 
 def record_features(record: Features, memory: State) -> bytes:
     return b""
+
+
+def amount_of_motion(views: list[Features]) -> float:
+    return 0.0

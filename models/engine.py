@@ -1,0 +1,175 @@
+"""Records in, events out. It has no clock and no I/O, and where batches are cut never changes the result."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from operator import itemgetter
+
+from models.features import amount_of_motion
+from models.method import Reading, Recognizer, Window
+from models.registry import load_recognizer
+from models.zone import Zone
+from schemas.model_file import Model
+from schemas.records import ALL_ZONES, SECOND_US, Control, Entry, Event, Features, Status
+
+SUBJECT_GONE_US = SECOND_US
+FRESH_RECORD_US = 2 * SECOND_US
+BATCH_RECORDS = 512  # enough to spread NumPy's overhead, few enough to stay in the cache
+
+
+class Engine:
+    """Runs `model` in every zone. Given `models`, which finds a model by id, it obeys the log's switches too."""
+
+    def __init__(self, model: Model, models: Callable[[str], Model] | None = None) -> None:
+        self.zones: dict[str, Zone] = {}
+        self.assigned = {ALL_ZONES: model.id}  # outlives the zones themselves
+        self._first, self._models = model, models
+        self._recognizers = {model.id: load_recognizer(model)}
+        self._position = 0
+        self._queued: dict[Zone, list[tuple[int, Window]]] = defaultdict(list)
+        self._events: list[tuple[int, Event]] = []
+
+    def process(self, entries: Iterable[Entry]) -> list[Event]:
+        for entry in entries:
+            self._position += 1
+            if isinstance(entry, Features):
+                self._take(entry)
+            else:
+                self._obey(entry)
+            if self._position % BATCH_RECORDS == 0:
+                self._recognize(list(self._queued))
+        return self._collect()
+
+    def finish(self) -> list[Event]:
+        """The input is over: use what is pending and end every open action."""
+        for name in sorted(self.zones):
+            self._position += 1
+            self._settle(self.zones[name])
+        return self._collect()
+
+    def process_joined(self, name: str, windows: list[Window]) -> list[Event]:
+        """A whole input of one zone that has been through the join already."""
+        zone = self.zones[name] = Zone(name, self.assigned[ALL_ZONES])
+        step = BATCH_RECORDS // 8
+        for at in range(0, len(windows), step):
+            self._queue(zone, windows[at : at + step])
+            self._recognize([zone])
+        return self.finish()
+
+    def status(self, name: str) -> Status:
+        zone = self.zones[name]
+        join, views = zone.join, zone.latest.views if zone.latest else []
+        reading = Reading({}, None) if zone.subject is None else self._recognizer(zone.model).reading(zone.subject)
+        return Status(
+            zone=name,
+            time_us=join.clock_us or join.appended_us,
+            silent=zone.silent,
+            present=zone.subject is not None,
+            crowded=any(view.crowded for view in views),
+            motion=amount_of_motion(views),
+            action=zone.open_event.action if zone.open_event else None,
+            scores=reading.scores,
+            facing_deg=reading.facing_deg,
+            model=zone.model,
+            cameras=[join.cameras[each].status(each, join.appended_us, zone.silent) for each in sorted(join.cameras)],
+            replayed=zone.replayed,
+        )
+
+    def save_zone(self, name: str) -> bytes:
+        return self.zones[name].save()
+
+    def restore_zone(self, data: bytes) -> None:
+        zone = Zone.restore(data)
+        self.zones[zone.name] = zone
+
+    def drop_zone(self, name: str) -> None:
+        del self.zones[name]
+
+    def _take(self, record: Features) -> None:
+        zone = self.zones.get(record.zone)
+        if zone is None:
+            model = self.assigned.get(record.zone, self.assigned[ALL_ZONES])
+            zone = self.zones[record.zone] = Zone(record.zone, model, record.replayed)
+        zone.silent = False
+        if windows := zone.join.add(record):
+            self._queue(zone, windows)
+        if zone.subject is not None:
+            self._notice_absence(zone, zone.join.clock_us or 0)
+            if record.state == "ended" and zone.join.ended:
+                self._lose_subject(zone, zone.seen_until_us)
+
+    def _obey(self, control: Control) -> None:
+        zone = self.zones.get(control.zone)
+        if control.kind == "model":
+            self._switch(control)
+        elif control.kind == "end":
+            if zone:
+                self._settle(zone)
+                self.drop_zone(zone.name)
+            if control.zone != ALL_ZONES:
+                self.assigned.pop(control.zone, None)
+        elif zone and control.appended_us - zone.join.appended_us >= FRESH_RECORD_US:  # else a camera beat it
+            self._settle(zone)
+            zone.silent = True
+
+    def _switch(self, control: Control) -> None:
+        if self._models is None:
+            return
+        if control.zone == ALL_ZONES:
+            self.assigned.clear()
+        self.assigned[control.zone] = control.model
+        for name in sorted(self.zones):
+            zone = self.zones[name]
+            chosen = name == control.zone or (control.zone == ALL_ZONES and zone.replayed == control.replayed)
+            if chosen and zone.model != control.model:
+                self._lose_subject(zone, zone.seen_until_us)
+                zone.model = control.model
+
+    def _settle(self, zone: Zone) -> None:
+        self._queue(zone, zone.join.flush())
+        self._lose_subject(zone, zone.seen_until_us)
+
+    def _queue(self, zone: Zone, windows: list[Window]) -> None:
+        for window in windows:
+            self._notice_absence(zone, window.start_us)
+            if zone.subject is None:
+                zone.subject = self._recognizer(zone.model).new_state()
+            self._queued[zone].append((self._position, window))
+            zone.latest, zone.seen_until_us = window, window.end_us
+
+    def _notice_absence(self, zone: Zone, now_us: int) -> None:
+        if now_us - zone.seen_until_us >= SUBJECT_GONE_US:
+            self._lose_subject(zone, zone.seen_until_us + SUBJECT_GONE_US)
+
+    def _lose_subject(self, zone: Zone, now_us: int) -> None:
+        if zone.subject is None:
+            return
+        if zone in self._queued:
+            self._recognize([zone])
+        for decision in self._recognizer(zone.model).finish(zone.subject):
+            self._events.append((self._position, zone.event(decision._replace(decided_us=now_us), zone.seen_by)))
+        zone.subject = zone.latest = None
+
+    def _recognize(self, zones: list[Zone]) -> None:
+        by_model = defaultdict(list)
+        for zone in zones:
+            by_model[zone.model].append((zone, self._queued.pop(zone)))
+        for model, group in by_model.items():
+            jobs = [(zone.subject, [window for _, window in queued]) for zone, queued in group]
+            results = self._recognizer(model).advance(jobs)  # type: ignore[arg-type]
+            for (zone, queued), decisions in zip(group, results, strict=True):
+                for decision in decisions:
+                    position, window = next(each for each in queued if each[1].end_us >= decision.decided_us)
+                    self._events.append((position, zone.event(decision, [view.camera for view in window.views])))
+                zone.seen_by = [view.camera for view in queued[-1][1].views]
+
+    def _recognizer(self, model: str) -> Recognizer:
+        if model not in self._recognizers and self._models:
+            in_use = {zone.model for zone in self.zones.values()}
+            self._recognizers = {key: each for key, each in self._recognizers.items() if key in in_use}
+            self._recognizers[model] = load_recognizer(self._first if model == self._first.id else self._models(model))
+        return self._recognizers[model]
+
+    def _collect(self) -> list[Event]:
+        self._recognize(list(self._queued))
+        events, self._events = self._events, []
+        return [event for _, event in sorted(events, key=itemgetter(0))]

@@ -1,0 +1,165 @@
+"""Joins one zone's cameras by event time.
+
+The zone's clock moves a window at a time. Which cameras a window uses must not depend on who arrived first, yet an
+empty camera must not hold the clock. So a camera that has just begun to see the subject counts at once only if no
+other camera sees them; otherwise it counts a grace period later, by when the zone is sure to have heard of it.
+"""
+
+from dataclasses import astuple, dataclass, field, fields
+from typing import Any, Self
+
+from models.camera_clock import SILENT_AFTER_US, Camera
+from models.method import Window
+from schemas.codec import FEATURES
+from schemas.records import SECOND_US, WINDOW_US, Features
+
+BACKLOG_WAIT_US = 30 * SECOND_US
+BACKLOG_GATHER_US = 2 * SECOND_US  # for cameras that the zone has never heard of
+MAX_PENDING_WINDOWS = 15 * 60 * SECOND_US // WINDOW_US
+MAX_CAMERAS = 64
+FORGET_CAMERA_US = 24 * 3600 * SECOND_US
+
+
+@dataclass(slots=True)
+class Join:
+    clock_us: int | None = None  # the start of the next window
+    frontier_us: int = 0  # the furthest that any camera has reported
+    appended_us: int = 0  # the broker's time at the latest arrival
+    grace_us: int = 0
+    backlog_since_us: int = 0
+    backlog_seen_us: int = 0
+    refused: int = 0  # records of cameras beyond MAX_CAMERAS
+    in_use: list[str] = field(default_factory=list)
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    pending: dict[int, dict[str, Features]] = field(default_factory=dict)
+    _awaited: set[str] = field(default_factory=set)  # a shortcut: cameras known to hold the next window
+
+    def add(self, record: Features) -> list[Window]:
+        """Take a record, and return the windows with a subject that are now complete."""
+        camera = self.cameras.get(record.camera) or self._admit(record)
+        self.appended_us = max(self.appended_us, record.appended_us)
+        if camera is None or not camera.hear(record):
+            return []
+        start_us, end_us = record.start_us, record.end_us
+        self.grace_us = max(self.grace_us, record.grace_ms * 1000)
+        if self.clock_us is None:
+            self.clock_us = max(0, end_us - self.grace_us - WINDOW_US) // WINDOW_US * WINDOW_US
+        if start_us < self.clock_us:
+            if end_us <= self.clock_us and end_us + self.grace_us < self.frontier_us:
+                camera.late += 1
+                return []
+            camera.reach(record)
+        else:
+            slot = self.pending.setdefault(start_us, {})
+            if record.camera not in slot or slot[record.camera].state != "person":
+                slot[record.camera] = record
+        if record.appended_us - end_us > self.grace_us + WINDOW_US and end_us > self.clock_us:
+            if self.appended_us - self.backlog_seen_us > BACKLOG_WAIT_US:
+                self.backlog_since_us = self.appended_us
+            self.backlog_seen_us = self.appended_us
+        # A slightly fast clock must not make the others late.
+        self.frontier_us = max(self.frontier_us, min(end_us, record.appended_us))
+        if start_us == self.clock_us and self.frontier_us <= end_us:
+            self._awaited.discard(record.camera)
+            if self._awaited:
+                return []
+        return self._release(self._settled_us())
+
+    def flush(self) -> list[Window]:
+        """Stop waiting for anything."""
+        return self._release(max(self.pending) + WINDOW_US) if self.pending else []
+
+    @property
+    def ended(self) -> bool:
+        """Every camera has said goodbye, and all that they sent has been used."""
+        return not self.pending and all(camera.state == "ended" for camera in self.cameras.values())
+
+    def _admit(self, record: Features) -> Camera | None:
+        for name, camera in list(self.cameras.items()):
+            if record.appended_us - camera.heard_us > FORGET_CAMERA_US and not self.pending:
+                del self.cameras[name]
+        if len(self.cameras) >= MAX_CAMERAS:
+            self.refused += 1
+            return None
+        return self.cameras.setdefault(record.camera, Camera())
+
+    def _settled_us(self) -> int:
+        """Windows that start before this wait for nobody."""
+        frontier_us = self.frontier_us
+        waited_us = self.appended_us - self.backlog_since_us
+        if self.backlog_since_us and waited_us < BACKLOG_WAIT_US and len(self.pending) < MAX_PENDING_WINDOWS:
+            if waited_us < BACKLOG_GATHER_US:
+                return 0
+            for camera in self.cameras.values():
+                expected = camera.head_us + SILENT_AFTER_US + self.grace_us > (self.clock_us or 0)
+                if expected and camera.state not in ("ended", "wrong_clock"):
+                    frontier_us = min(frontier_us, camera.head_us)
+        return frontier_us - self.grace_us - WINDOW_US
+
+    def _release(self, settled_us: int) -> list[Window]:
+        windows: list[Window] = []
+        while (start_us := self.clock_us) is not None:
+            slot = self.pending.get(start_us, {})
+            if not slot and start_us < settled_us:
+                self.clock_us, self.in_use = min([-(-settled_us // WINDOW_US) * WINDOW_US, *self.pending]), []
+                continue
+            names = self._choose(start_us, slot, start_us < settled_us)
+            if names is None:
+                break
+            for name, record in slot.items():
+                self.cameras[name].reach(record)
+            self.pending.pop(start_us, None)
+            self.clock_us, self.in_use = start_us + WINDOW_US, names
+            if names:
+                windows.append(Window(start_us, [slot[name] for name in names]))
+        return windows
+
+    def _choose(self, start_us: int, slot: dict[str, Features], settled: bool) -> list[str] | None:
+        """The cameras whose views this window uses, or None while it has to wait."""
+        known_by_us = start_us - self.grace_us - WINDOW_US
+        in_use = self.in_use
+        self._awaited = {
+            name
+            for name, camera in self.cameras.items()
+            if name not in slot
+            and camera.person_since_us is not None
+            and (name in in_use or camera.person_since_us <= known_by_us < camera.covered_us)
+        }
+        if self._awaited and not settled:
+            return None
+        seeing = sorted(name for name, record in slot.items() if record.state == "person")
+        if steady := [name for name in seeing if name in in_use or slot[name].person_since_us <= known_by_us]:
+            return steady
+        familiar = {
+            name: camera
+            for name, camera in self.cameras.items()
+            if camera.run_since_us <= known_by_us
+            and (
+                camera.continues(slot[name])
+                if name in slot
+                else camera.watching and start_us - camera.covered_us < SILENT_AFTER_US
+            )
+        }
+        if familiar:
+            complete = all(name in slot or camera.covered_us > start_us for name, camera in familiar.items())
+            return [name for name in seeing if name in familiar] if complete or settled else None
+        goodbye = slot and all(
+            slot[name].state == "ended" if name in slot else camera.state == "ended" and camera.head_us <= start_us
+            for name, camera in self.cameras.items()
+        )
+        return seeing if settled or goodbye else None
+
+    def save(self) -> dict[str, Any]:
+        tree = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "_awaited"}
+        return tree | {
+            "cameras": {name: astuple(camera) for name, camera in self.cameras.items()},
+            "pending": [FEATURES.encode(record) for slot in self.pending.values() for record in slot.values()],
+        }
+
+    @classmethod
+    def restore(cls, tree: dict[str, Any]) -> Self:
+        cameras = {name: Camera(*values) for name, values in tree["cameras"].items()}
+        join = cls(**tree | {"cameras": cameras, "pending": {}})
+        for record in map(FEATURES.decode, tree["pending"]):
+            join.pending.setdefault(record.start_us, {})[record.camera] = record
+        return join
