@@ -1,0 +1,118 @@
+"""The ACTIONSTREAM_* environment variables, which every command and the worker share."""
+
+import difflib
+import os
+import re
+from typing import Literal, Self
+
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from schemas.errors import UserError
+from schemas.topics import Topics
+
+PREFIX = "ACTIONSTREAM_"
+KAFKA_PORT = 9092
+_ADDRESS = re.compile(r"(?:(?:kafka|plaintext)://)?([\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?/?", re.IGNORECASE)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+
+    broker: str = Field(default=f"127.0.0.1:{KAFKA_PORT}", description="HOST:PORT, or several with commas between them")
+    prefix: str = Field(
+        default="actionstream",
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$",
+        description="Begins every topic and group name",
+    )
+
+    tls: bool = Field(default=False, description="Encrypt, trusting the system's authorities. Any TLS file implies it")
+    tls_ca_file: FilePath | None = Field(
+        default=None, description="PEM file of the authority that signed the brokers' keys"
+    )
+    tls_cert_file: FilePath | None = Field(
+        default=None, description="PEM certificate, for brokers that ask clients for one"
+    )
+    tls_key_file: FilePath | None = Field(default=None, description="PEM key of that certificate")
+    sasl_username: str | None = Field(default=None, description="Log in with SASL")
+    sasl_password: SecretStr | None = Field(default=None, description="That user's password")
+    sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = Field(
+        default="SCRAM-SHA-512", description="Or SCRAM-SHA-256, or PLAIN with TLS"
+    )
+
+    partitions: int = Field(
+        default=4, ge=1, le=10_000, description="Of new topics; the most workers that can share the zones"
+    )
+    replication: int | None = Field(
+        default=None, ge=1, le=9, description="Of new topics; unset, as many as 3 brokers allow"
+    )
+    features_retention_h: float = Field(
+        default=24, gt=0, le=1e6, description="How long a new features topic keeps records"
+    )
+    events_retention_h: float = Field(default=720, gt=0, le=1e6, description="Likewise for events and dead letters")
+
+    checkpoint_s: float = Field(default=10, ge=0.1, le=600, description="Time between a worker's checkpoints")
+    silence_s: float = Field(default=5, ge=2, le=3600, description="A zone is silent after this long without a record")
+    reconnect_s: float = Field(default=30, ge=0, le=3600, description="After a broker outage, no silence for this long")
+    zone_expiry_s: float = Field(default=3600, ge=1, description="A silent zone is forgotten after this long")
+    metrics_host: str = Field(default="127.0.0.1", description="Where a worker serves /metrics and /health")
+    metrics_port: int | None = Field(default=None, ge=0, le=65535, description="Unset, the first free port from 9470")
+
+    web_token: SecretStr | None = Field(
+        default=None, description="The web page's token, needed on any address but loopback"
+    )
+
+    @field_validator("broker")
+    @classmethod
+    def _addresses(cls, text: str) -> str:
+        found = [_ADDRESS.fullmatch(part) for part in re.split(r"[,;\s]+", text.strip(",; \t\r\n"))]
+        addresses = [(match[1], int(match[2] or KAFKA_PORT)) for match in found if match]
+        if len(addresses) < len(found) or not all(0 < port < 65536 for _, port in addresses):
+            raise ValueError(f"expected HOST:PORT, not {text!r}")
+        return ",".join(f"{host}:{port}" for host, port in addresses)
+
+    @field_validator("sasl_mechanism", mode="before")
+    @classmethod
+    def _upper_case(cls, text: str) -> str:
+        return text.upper()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for first, second in (("sasl_username", "sasl_password"), ("tls_cert_file", "tls_key_file")):
+            if (getattr(self, first) is None) != (getattr(self, second) is None):
+                raise ValueError(f"set both {PREFIX}{first.upper()} and {PREFIX}{second.upper()}, or neither")
+        if self.sasl_username and self.sasl_mechanism == "PLAIN" and not self.encrypted:
+            raise ValueError(f"SASL PLAIN would send the password in the clear: set {PREFIX}TLS=true")
+        return self
+
+    @property
+    def encrypted(self) -> bool:
+        return bool(self.tls or self.tls_ca_file or self.tls_cert_file)
+
+    @property
+    def topics(self) -> Topics:
+        return Topics.named(self.prefix)
+
+    def environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        chosen = {name: getattr(self, name) for name in self.model_fields_set}
+        return {
+            PREFIX + name.upper(): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            for name, value in chosen.items()
+            if value is not None
+        }
+
+
+def load_settings() -> Settings:
+    known = [PREFIX + name.upper() for name in Settings.model_fields]
+    for name in os.environ:
+        if name.upper().startswith(PREFIX) and name.upper() not in known:
+            nearest = difflib.get_close_matches(name.upper(), known, n=1, cutoff=0.85)
+            hint = f"did you mean {nearest[0]}?" if nearest else f"the settings are {', '.join(known)}"
+            raise UserError(f"unknown setting {name}; {hint}")
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{PREFIX}{str(name).upper()}: " for name in first["loc"][:1])
+        raise UserError(where + first["msg"].removeprefix("Value error, ")) from None

@@ -1,0 +1,17 @@
+"""The names of the topics. docs/formats.md says what each holds."""
+
+from typing import NamedTuple, Self
+
+
+class Topics(NamedTuple):
+    features: str
+    events: str
+    status: str
+    dead_letters: str
+    models: str
+    switches: str
+    checkpoints: str
+
+    @classmethod
+    def named(cls, prefix: str) -> Self:
+        return cls(*(f"{prefix}.{field.replace('_', '-')}" for field in cls._fields))
