@@ -1,0 +1,159 @@
+"""Recordings: Avro container files of feature records, control records and the models that those name."""
+
+import json
+import logging
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import fastavro
+from fastavro.schema import SchemaParseException, to_parsing_canonical_form
+from fastavro.write import Writer
+
+from schemas.codec import CONTROL, FEATURES, check_features
+from schemas.errors import DamagedRecord, UserError
+from schemas.model_file import Model, decode_model
+from schemas.records import Control, Entry, Features
+
+FORMAT_VERSION = 1
+SUFFIX = ".avro"
+MAGIC = b"Obj\x01"
+FLUSH_S = 1.0
+
+_VERSION_KEY = "actionstream.recording"
+_ORIGIN_KEY = "actionstream.origin_us"
+_EMBEDDED_MODEL = {
+    "type": "record",
+    "name": "EmbeddedModel",
+    "namespace": "actionstream",
+    "doc": "A model, placed before the first control record that names it.",
+    "fields": [{"name": "data", "type": "bytes", "doc": "The model file, byte for byte, so that its id holds."}],
+}
+_SCHEMA = [FEATURES.schema, CONTROL.schema, _EMBEDDED_MODEL]
+_UNREADABLE = (EOFError, ValueError, TypeError, LookupError, OverflowError, MemoryError, zlib.error)
+
+log = logging.getLogger(__name__)
+
+
+def labels_path(recording: Path) -> Path:
+    return recording.with_suffix(".labels.csv")
+
+
+def is_recording(path: Path) -> bool:
+    """By its name, or by its first bytes if it has another name."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() == SUFFIX or file.read(len(MAGIC)) == MAGIC
+
+
+class RecordingWriter:
+    """A context manager. The file is readable at every moment, and at most FLUSH_S behind the latest write."""
+
+    def __init__(self, path: Path, origin_us: int | None = None, overwrite: bool = False) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._file = path.open("wb" if overwrite else "xb")
+        except FileExistsError:
+            raise UserError(f"{path} already exists: choose another name, or pass --overwrite") from None
+        metadata = {_VERSION_KEY: str(FORMAT_VERSION)}
+        if origin_us is not None:
+            metadata[_ORIGIN_KEY] = str(origin_us)
+        self._writer = Writer(self._file, _SCHEMA, "deflate", sync_interval=128_000, metadata=metadata)
+        self._models: set[str] = set()
+        self.count = 0
+        self.flush()
+
+    def write(self, item: Entry | Model) -> None:
+        """A model that the file already holds is not written again."""
+        if isinstance(item, Model):
+            if item.id not in self._models:
+                self._models.add(item.id)
+                self._writer.write(("actionstream.EmbeddedModel", {"data": item.data}))
+        else:
+            codec: Any = FEATURES if isinstance(item, Features) else CONTROL
+            self._writer.write((f"actionstream.{type(item).__name__}", codec.fields(item)))
+            self.count += 1
+        if time.monotonic() - self._flushed_s > FLUSH_S:
+            self.flush()
+
+    def flush(self) -> None:
+        """Call it when the input pauses."""
+        self._writer.flush()
+        self._flushed_s: float = time.monotonic()
+
+    def close(self) -> None:
+        with self._file:
+            self.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Recording:
+    """Iterate over it, as often as you like, for its entries in the log's order.
+
+    An embedded model is in `models` by the time that the switch which names it comes out.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.models: dict[str, Model] = {}
+        self.share_read = 0.0
+        with self._open() as file:
+            origin = self._blocks(file).metadata.get(_ORIGIN_KEY, "")
+        self._origin_us = int(origin) if origin.isdecimal() else None
+
+    @property
+    def origin_us(self) -> int:
+        """The labels' zero: as the header gives it, or else the first record's start."""
+        if self._origin_us is None:
+            self._origin_us = next((entry.start_us for entry in self if isinstance(entry, Features)), 0)
+        return self._origin_us
+
+    def __iter__(self) -> Iterator[Entry]:
+        size, count = self.path.stat().st_size, 0
+        with self._open() as file:
+            try:
+                for block in self._blocks(file):
+                    self.share_read = min(1, (block.offset + block.size) / size)
+                    for fields in block:
+                        if "camera" in fields:
+                            yield check_features(Features(**fields))
+                        elif "kind" in fields:
+                            yield Control(**fields)
+                        else:
+                            model = decode_model(fields["data"])
+                            self.models[model.id] = model
+                        count += 1
+            except DamagedRecord as error:
+                raise DamagedRecord(f"{self.path}, record {count + 1}: {error}") from error
+            except _UNREADABLE as error:
+                if file.read(1):
+                    raise DamagedRecord(f"{self.path} is damaged after record {count}") from error
+                log.warning("%s is cut short: using the %d records that it holds", self.path, count)
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self.path.open("rb")
+        except OSError as error:
+            raise UserError(f"cannot read the recording {self.path}: {error.strerror}") from error
+
+    def _blocks(self, file: BinaryIO) -> Any:
+        try:
+            blocks = fastavro.block_reader(file)
+            version = int(blocks.metadata[_VERSION_KEY])
+            schema = to_parsing_canonical_form(json.loads(blocks.metadata["avro.schema"]))
+        except (*_UNREADABLE, SchemaParseException) as error:
+            raise UserError(f"{self.path} is not a recording written by `actionstream record` or `extract`") from error
+        if version > FORMAT_VERSION:
+            raise UserError(f"{self.path} has recording format {version}: upgrade actionstream to read it")
+        if schema != to_parsing_canonical_form(_SCHEMA):  # resolving is slow, so only files that need it pay
+            file.seek(0)
+            return fastavro.block_reader(file, _SCHEMA)
+        return blocks

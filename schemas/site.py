@@ -1,0 +1,109 @@
+"""Site files: the zones, and the cameras that watch each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from schemas.address import Address
+from schemas.codec import MAX_GRACE_MS, MAX_NAME_LENGTH
+from schemas.errors import UserError
+from schemas.records import DEFAULT_GRACE_MS
+from schemas.text import explain, read_toml
+
+SITE_FILE = "site.toml"
+LABELS_FILE = "labels.csv"
+
+InputKind = Literal["video", "silhouettes"]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f]+$")]
+Share = Annotated[float, Field(ge=0, le=1)]
+Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=1000)]
+_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
+
+
+class CameraSettings(_Table):
+    source: str = Field(
+        min_length=1,
+        max_length=4096,
+        repr=False,
+        description="A URL, a device, or a video or folder of images relative to the site file. "
+        "${NAME} stands for that environment variable.",
+    )
+    azimuth_deg: float | None = Field(
+        default=None, ge=-360, le=720, description="Where it looks, clockwise seen from above, from any common zero."
+    )
+    input: Annotated[InputKind, _AnyCase] = Field(
+        default="video", description="`silhouettes` if the picture is white on black already."
+    )
+    include: list[Polygon] = Field(
+        default=[], max_length=100, description="Watch only inside these polygons of [x, y] points, each 0 to 1."
+    )
+    exclude: list[Polygon] = Field(default=[], max_length=100, description="Ignore what lies inside these polygons.")
+    transport: Annotated[Literal["tcp", "udp"], _AnyCase] = Field(default="tcp", description="How RTSP carries video.")
+    fps: float = Field(
+        default=25, ge=1, le=240, description="The rate of a folder of images, which has no timestamps of its own."
+    )
+
+
+class ZoneSettings(_Table):
+    cameras: dict[Name, CameraSettings] = Field(min_length=1, description="The cameras that watch the same place.")
+    grace_s: float = Field(
+        default=DEFAULT_GRACE_MS / 1000,
+        ge=0,
+        le=MAX_GRACE_MS / 1000,
+        description="How long the zone waits for a camera that is behind the others.",
+    )
+
+
+class Site(_Table):
+    zones: dict[Name, ZoneSettings] = Field(min_length=1, description="The places that are watched.")
+
+
+@dataclass(frozen=True)
+class Camera:
+    """One camera with all that it needs to run."""
+
+    zone: str
+    name: str
+    settings: CameraSettings
+    folder: Path = Path()  # where a relative source starts
+    grace_ms: int = DEFAULT_GRACE_MS
+
+    @property
+    def address(self) -> Address:
+        """Read only when the camera runs, so that a machine needs no password but its own cameras'."""
+        return Address.parse(self.settings.source, self.folder)
+
+    def __str__(self) -> str:
+        return f"{self.zone}/{self.name}"
+
+
+def read_site(path: Path) -> list[Camera]:
+    """The cameras of a site file, or of the one in a session's folder."""
+    if path.is_dir():
+        path /= SITE_FILE
+    try:
+        site = Site.model_validate(read_toml(path, "site file"))
+    except ValidationError as error:
+        raise UserError(f"{path}: {explain(error, (Site, ZoneSettings, CameraSettings))}") from None
+    return [
+        Camera(zone_name, name, settings, path.parent, round(zone.grace_s * 1000))
+        for zone_name, zone in site.zones.items()
+        for name, settings in zone.cameras.items()
+    ]
+
+
+def choose_cameras(cameras: list[Camera], names: Sequence[str] | None) -> list[Camera]:
+    """Each name is CAMERA or ZONE/CAMERA. No names means all."""
+    for name in names or ():
+        if not any(name in (camera.name, str(camera)) for camera in cameras):
+            raise UserError(f"there is no camera {name!r}; the cameras are {', '.join(map(str, cameras))}")
+    return [camera for camera in cameras if not names or camera.name in names or str(camera) in names]
