@@ -1,0 +1,76 @@
+"""Straight from a performance to feature records, with no video between."""
+
+import heapq
+import zlib
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from producers.packer import Packer
+from producers.sighting import Sighting, Silhouette
+from producers.simulator.camera import SHIFT, Camera, batches
+from producers.simulator.damage import Damage
+from producers.simulator.performance import Performance
+from schemas.records import SECOND_US, Features
+
+ORIGIN_US = 1_700_000_000 * SECOND_US
+_MARGIN = 4
+_LEAST_PIXELS = 30
+_EMPTY = Sighting("empty")
+
+
+def simulate(
+    show: Performance,
+    cameras: Sequence[Camera],
+    zone: str = "room",
+    origin_us: int = ORIGIN_US,
+    *,
+    bearings: bool = True,
+    damage: float = 0.0,
+) -> list[Features]:
+    """Every camera's records, in the order of a log. `damage` runs from 0 (true outlines) to 1 (poor ones)."""
+    logs = []
+    for camera in cameras:
+        azimuth_deg = camera.azimuth_deg if bearings else None
+        packer = Packer(zone, camera.name, azimuth_deg, aspect=camera.size[0] / camera.size[1], run_id=show.seed + 1)
+        log = []
+        for time_s, sighting in sightings(show, camera, damage):
+            log += packer.add(origin_us + round(time_s * SECOND_US), sighting)
+        logs.append(log + packer.close())
+    return list(heapq.merge(*logs, key=lambda record: record.end_us))
+
+
+def sightings(show: Performance, camera: Camera, damage: float = 0.0) -> Iterator[tuple[float, Sighting]]:
+    """What the camera makes of each frame. Only the figure's own box is ever drawn."""
+    rng = np.random.default_rng([show.seed, zlib.crc32(camera.name.encode())])
+    width, height = camera.size
+    picture, before = np.zeros((2, height, width), np.uint8)
+    dirty = dirty_before = np.s_[:0, :0]
+    flaws = Damage(rng, damage, camera.size)
+    greys, texture = rng.uniform(70, 220, 5), rng.uniform(0, 22)
+    thresholds = cv2.resize(rng.integers(6, 30, (height // 2, width // 2), np.uint8), camera.size)
+    for times_s, present, solids in batches(show, camera):
+        corners, depths = camera.outlines(solids)
+        # Cloth has folds and patterns, so a part's inside changes as the part moves.
+        folds = np.sin(solids.centres[:, :, 1] @ [31, 43, 37]) * texture + np.arange(len(solids.materials)) % 3 * 7
+        shades = (greys[solids.materials] + folds).astype(int).tolist()
+        orders = np.argsort(-depths, axis=1).tolist()
+        flat = corners.reshape(len(corners), -1, 2)
+        lows, highs = (
+            np.stack([f(flat[..., 0], axis=1), f(flat[..., 1], axis=1)], 1) >> SHIFT for f in (np.min, np.max)
+        )
+        boxes = np.hstack([(lows - _MARGIN).clip(0, camera.size), (highs + _MARGIN).clip(0, camera.size)]).tolist()
+        for i, (left, top, right, bottom) in enumerate(boxes):
+            picture, before, dirty, dirty_before = before, picture, dirty_before, dirty
+            picture[dirty] = 0
+            silhouette = None
+            if present[i] and right > left and bottom > top:
+                dirty, polygons, shade = np.s_[top:bottom, left:right], corners[i], shades[i]
+                for part in orders[i]:
+                    cv2.fillConvexPoly(picture, polygons[part], shade[part], cv2.LINE_8, SHIFT)
+                body = flaws.apply(cv2.threshold(picture[dirty], 0, 255, cv2.THRESH_BINARY)[1], left, top)
+                if cv2.countNonZero(body) >= _LEAST_PIXELS:
+                    moved = cv2.compare(cv2.absdiff(picture[dirty], before[dirty]), thresholds[dirty], cv2.CMP_GT)
+                    silhouette = Silhouette.cut(body, moved, height, left, top)
+            yield float(times_s[i]), Sighting("person", silhouette) if silhouette else _EMPTY
