@@ -1,6 +1,6 @@
 """Labelled input, joined as the engine joins it, for training and evaluation."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from models.engine import Engine
@@ -12,23 +12,42 @@ from schemas.model_file import Model
 from schemas.records import SECOND_US, Entry, Event, Features
 
 
+class Joined:
+    """The windows of one zone's entries, as they complete. Its times are known once it has been read."""
+
+    def __init__(self, name: str, entries: Iterable[Entry], origin_us: int | None = None) -> None:
+        self.name, self._entries, self._origin_us, self._end_us = name, entries, origin_us, 0
+
+    def __iter__(self) -> Iterator[Window]:
+        join, zone = Join(), None
+        for entry in self._entries:
+            if not isinstance(entry, Features):
+                yield from join.flush() if entry.kind != "model" else []
+                continue
+            if zone is None:
+                zone, self._origin_us = entry.zone, entry.start_us if self._origin_us is None else self._origin_us
+            elif entry.zone != zone:
+                raise UserError(f"{self.name} holds the zones {zone} and {entry.zone}, but labels describe one zone")
+            if entry.state != "ended":
+                self._end_us = max(self._end_us, entry.end_us)
+            yield from join.add(entry)
+        yield from join.flush()
+
+    @property
+    def origin_us(self) -> int:
+        if self._origin_us is None:
+            raise UserError(f"{self.name} holds no records")
+        return self._origin_us
+
+    @property
+    def duration_s(self) -> float:
+        return max(0, self._end_us - self.origin_us) / SECOND_US
+
+
 def make_take(name: str, entries: Iterable[Entry], labels: list[Label], origin_us: int | None = None) -> Take:
-    join, windows, zone, end_us = Join(), [], None, 0
-    for entry in entries:
-        if not isinstance(entry, Features):
-            windows += join.flush() if entry.kind != "model" else []
-            continue
-        if zone is None:
-            zone, origin_us = entry.zone, entry.start_us if origin_us is None else origin_us
-        elif entry.zone != zone:
-            raise UserError(f"{name} holds the zones {zone} and {entry.zone}, but labels describe one zone")
-        windows += join.add(entry)
-        if entry.state != "ended":
-            end_us = max(end_us, entry.end_us)
-    if origin_us is None:
-        raise UserError(f"{name} holds no records")
-    duration_s = max(0, end_us - origin_us) / SECOND_US
-    return Take(name, name.partition("_")[0], origin_us, duration_s, windows + join.flush(), labels)
+    joined = Joined(name, entries, origin_us)
+    windows = list(joined)
+    return Take(name, name.partition("_")[0], joined.origin_us, joined.duration_s, windows, labels)
 
 
 def select_cameras(take: Take, names: Collection[str]) -> Take:

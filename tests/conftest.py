@@ -1,4 +1,4 @@
-"""With ACTIONSTREAM_NO_SKIPS set, a skipped test fails the run."""
+"""With NO_SKIPS set, a skipped test fails the run."""
 
 import os
 
@@ -8,13 +8,15 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from hypothesis import settings
 
+pytest_plugins = ["tests.brokers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("ACTIONSTREAM_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+    if os.environ.get("NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
