@@ -43,6 +43,7 @@ class Reading(NamedTuple):
 
     scores: dict[str, float]
     facing_deg: float | None
+    decided_us: int = 0  # the open action is sure to last until then
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Labelled input, joined as the engine joins it, for training and evaluation."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
@@ -58,3 +59,8 @@ def select_cameras(take: Take, names: Collection[str]) -> Take:
 def run_take(model: Model, take: Take) -> list[Event]:
     engine = Engine(model)
     return engine.process_joined(take.name, take.windows)
+
+
+def windows_between(take: Take, start_s: float, end_s: float) -> list[Window]:
+    first = bisect_right(take.windows, take.time_us(start_s), key=lambda window: window.end_us)
+    return take.windows[first : bisect_left(take.windows, take.time_us(end_s), key=lambda window: window.start_us)]

@@ -1,0 +1,109 @@
+"""Draws training examples: a few seconds of one camera, varied, with what each tick should score."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from models.default.augment import mirrored, varied
+from models.default.recipe import Recipe
+from models.engine import SUBJECT_GONE_US
+from models.features import TICK_US, new_memory, tick_features
+from models.views import view_position
+from models.method import Take
+from schemas.frames import Frames
+from schemas.labels import OTHER
+from schemas.records import SECOND_US, Features
+
+
+@dataclass(frozen=True)
+class Example:
+    ticks: np.ndarray  # packed features
+    actions: np.ndarray  # per tick: an index into the actions, or -1 for none
+    views: np.ndarray  # per tick: the view's position, or NaN
+
+
+@dataclass(frozen=True)
+class Run:
+    """One camera's unbroken sight of the subject."""
+
+    records: list[Features]
+    labels: np.ndarray  # rows of start_us, end_us, action, facing_deg, in order of start
+
+
+class Examples:
+    def __init__(self, takes: Sequence[Take], actions: list[str], views: int, recipe: Recipe) -> None:
+        self.views, self.recipe = views, recipe
+        self.runs = [run for take in takes for run in _runs(take, actions)]
+        self.ticks = sum(run.records[-1].end_us - run.records[0].start_us for run in self.runs) // TICK_US
+        # Short actions are drawn as often as long ones, and unlabelled time by its length.
+        spans, odds = [], []
+        for index, run in enumerate(self.runs):
+            first_us, last_us = run.records[0].start_us, run.records[-1].end_us
+            spans.append((index, first_us, last_us))
+            odds.append((last_us - first_us) / SECOND_US / 30)
+            for start_us, end_us in run.labels[:, :2]:
+                spans.append((index, max(first_us, int(start_us)), min(last_us, int(end_us))))
+                odds.append(min(1, (spans[-1][2] - spans[-1][1]) / min(SECOND_US, end_us - start_us + 1)))
+        self._spans, self._odds = spans, np.cumsum(odds)
+
+    def draw(self, rng: np.random.Generator) -> Example:
+        while True:
+            index, start_us, end_us = self._spans[np.searchsorted(self._odds, rng.uniform(0, self._odds[-1]))]
+            run, length_us = self.runs[index], self.recipe.piece_s * SECOND_US
+            from_us = rng.uniform(start_us, end_us) - length_us * rng.uniform(0.3, 0.8)
+            if rng.random() < 0.3:  # input may begin in mid-action
+                from_us = max(from_us, rng.uniform(run.records[0].start_us, (run.records[0].start_us + end_us) / 2))
+            first, last = (bisect_left(run.records, at, key=_start) for at in (from_us, from_us + length_us))
+            frames = Frames.of(run.records[first : max(last, first + 1)])
+            if len(frames):
+                return self._example(run, frames, rng)
+
+    def _example(self, run: Run, frames: Frames, rng: np.random.Generator) -> Example:
+        origin_us, speed = frames.times_us[0], np.exp(rng.normal(0, 0.15))
+        frames = varied(replace(frames, times_us=((frames.times_us - origin_us) / speed).astype(int)), self.recipe, rng)
+        mirror = rng.random() < self.recipe.mirror
+        start_us = -int(rng.integers(TICK_US))
+        count = int(frames.times_us[-1] - start_us) // TICK_US + 1
+        ticks = tick_features(mirrored(frames) if mirror else frames, start_us, count, new_memory())
+
+        times_us = origin_us + np.maximum(0, start_us + (np.arange(count) - self.recipe.delay + 0.5) * TICK_US) * speed
+        actions, facings = np.full(count, -1), np.full(count, np.nan)
+        near = (run.labels[:, 0] <= times_us[-1]) & (run.labels[:, 1] > times_us[0]) & (run.labels[:, 2] >= 0)
+        for label_start_us, label_end_us, action, facing_deg in run.labels[near]:
+            during = (times_us >= label_start_us) & (times_us < label_end_us)
+            actions[during], facings[during] = action, facing_deg
+        azimuth_deg = run.records[0].azimuth_deg
+        views = view_position(facings, np.nan if azimuth_deg is None else azimuth_deg, self.views)
+        return Example(ticks, actions, -views % self.views if mirror else views)
+
+
+def _start(record: Features) -> int:
+    return record.start_us
+
+
+def _runs(take: Take, actions: list[str]) -> list[Run]:
+    rows = [
+        (
+            take.time_us(each.start_s),
+            take.time_us(each.end_s),
+            -1 if each.action == OTHER else actions.index(each.action),
+            each.facing_deg,
+        )
+        for each in take.labels
+    ]
+    labels = np.array(rows, float).reshape(-1, 4)
+    by_camera: dict[str, list[list[Features]]] = {}
+    for window in take.windows:
+        for view in window.views:
+            runs = by_camera.setdefault(view.camera, [])
+            if not runs or view.start_us - runs[-1][-1].end_us >= SUBJECT_GONE_US:
+                runs.append([])
+            runs[-1].append(view)
+    return [
+        Run(records, labels[(labels[:, 0] < records[-1].end_us) & (labels[:, 1] > records[0].start_us)])
+        for runs in by_camera.values()
+        for records in runs
+        if any(record.frame_count for record in records)
+    ]

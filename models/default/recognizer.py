@@ -1,0 +1,122 @@
+"""The default method at work: features to the network, to the fusion, to the segmenter."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.default.fusion import Fusion, first_configuration
+from models.default.network import Network
+from models.default.segmenter import Segmenter
+from models.engine import SUBJECT_GONE_US
+from models.features import (
+    FEATURE_VERSION,
+    TICK_BYTES,
+    TICK_US,
+    TICKS_PER_WINDOW,
+    has_features,
+    new_memory,
+    record_features,
+    unpack_ticks,
+)
+from models.method import Decision, Reading, State, Window
+from schemas.model_file import Model
+
+CONTEXT_US = 3_000_000
+
+
+class DefaultRecognizer:
+    def __init__(self, model: Model) -> None:
+        if model.feature_version != FEATURE_VERSION:
+            raise ValueError(f"it needs features of version {model.feature_version}; upgrade actionstream")
+        self.actions, self.views = model.actions, int(model.settings["views"])
+        self.network = Network(model.arrays, model.settings["dilations"])
+        if self.network.outputs != 1 + self.views * len(self.actions):
+            raise ValueError("its outputs do not match its actions")
+        self.fusion = Fusion(len(self.actions), self.views)
+        self.segmenter = Segmenter(self.actions, **model.settings["segmenter"])
+
+    def new_state(self) -> State:
+        return {"cameras": {}, "segments": self.segmenter.new_state(), "scores": [], "facing_deg": None}
+
+    def advance(self, jobs: Sequence[tuple[State, Sequence[Window]]]) -> list[list[Decision]]:
+        scores, configurations = self.score(jobs)
+        rows, results = scores.tolist(), []
+        at = 0
+        for state, windows in jobs:
+            decisions = []
+            for window in windows:
+                decisions += self.segmenter.advance(state["segments"], window.start_us, rows[at])
+                at += 1
+            if windows:
+                state["scores"] = scores[at - 1, -1, 1:].tolist()
+                facing_deg = self._first_configuration(windows[-1])[0]
+                turn_deg = int(configurations[at - 1]) * 360 / self.views
+                state["facing_deg"] = None if facing_deg is None else (facing_deg + turn_deg) % 360
+            results.append(decisions)
+        return results
+
+    def finish(self, state: State) -> list[Decision]:
+        return self.segmenter.finish(state["segments"])
+
+    def reading(self, state: State) -> Reading:
+        scores = {
+            action: round(math.exp(score), 3) for action, score in zip(self.actions, state["scores"], strict=False)
+        }
+        current = state["segments"]["open"]
+        return Reading(scores, state["facing_deg"], current[3] if current else 0)
+
+    def classify(self, windows: Sequence[Window], start_us: int, end_us: int) -> np.ndarray:
+        end_us += self.segmenter.delay_ticks * TICK_US
+        near = [window for window in windows if start_us - CONTEXT_US < window.start_us < end_us]
+        during = np.array(
+            [window.end_us > start_us + self.segmenter.delay_ticks * TICK_US for window in near[:-1]] + [True]
+        )
+        if not near:
+            return np.zeros(len(self.actions))
+        return self.score([(self.new_state(), near)])[0][during, :, 1:].mean((0, 1))
+
+    def score(self, jobs: Sequence[tuple[State, Sequence[Window]]]) -> tuple[np.ndarray, np.ndarray]:
+        """Fusion.fuse for all the jobs' windows in turn."""
+        windows = [window for _, each in jobs for window in each]
+        if not windows:
+            return np.zeros((0, TICKS_PER_WINDOW, 1 + len(self.actions))), np.zeros(0, int)
+        first_views = [view for window in windows for view in self._first_configuration(window)[1]]
+        cameras = np.array([len(window.views) for window in windows])
+        return self.fusion.fuse(self._logits(jobs), np.array(first_views), cameras)
+
+    def _first_configuration(self, window: Window) -> tuple[float | None, tuple[int, ...]]:
+        return first_configuration(tuple([view.azimuth_deg for view in window.views]), self.views)
+
+    def _logits(self, jobs: Sequence[tuple[State, Sequence[Window]]]) -> np.ndarray:
+        """(records, ticks, outputs), in the order of the jobs' windows and views."""
+        tracks: list[State] = []  # each camera's unbroken sight of a subject
+        track_of, features = [], []
+        for state, windows in jobs:
+            known, numbers = state["cameras"], {}
+            for start_us, views in windows:
+                for view in views:
+                    track = known.get(view.camera)
+                    if track is None or start_us - track["seen_us"] > SUBJECT_GONE_US:
+                        track = known[view.camera] = {"history": self.network.blank, "memory": new_memory()}
+                        numbers.pop(view.camera, None)
+                    if view.camera not in numbers:
+                        numbers[view.camera] = len(tracks)
+                        tracks.append(track)
+                    track["seen_us"] = start_us
+                    track_of.append(numbers[view.camera])
+                    features.append(view.features if has_features(view) else record_features(view, track["memory"]))
+            if windows and len(known) > len(views):
+                state["cameras"] = {
+                    name: each for name, each in known.items() if start_us - each["seen_us"] < SUBJECT_GONE_US
+                }
+
+        order = np.argsort(track_of, kind="stable")
+        packed = np.frombuffer(b"".join(features), np.uint8).reshape(len(order), -1)[order].reshape(-1, TICK_BYTES)
+        histories = np.array([track["history"] for track in tracks])
+        scored = self.network.run(unpack_ticks(packed), np.bincount(track_of) * TICKS_PER_WINDOW, histories)
+        for track, history in zip(tracks, histories, strict=True):
+            track["history"] = history.copy()
+        logits = np.empty((len(order), TICKS_PER_WINDOW, self.network.outputs), np.float32)
+        logits[order] = scored.reshape(logits.shape)
+        return logits
