@@ -7,6 +7,7 @@ and extent that centring hides. Averaging over ticks makes frame rates stop matt
 
 import math
 import os
+from functools import cache
 
 import numpy as np
 
@@ -28,6 +29,7 @@ RECORD_BYTES = TICKS_PER_WINDOW * TICK_BYTES
 WIDTH = GRID_VALUES + SCALARS
 
 SIZE_SMOOTHING_S = 1.0
+SUBPIXELS = 16
 
 
 def _edges(cells: int, reach: float, bend: float) -> np.ndarray:
@@ -161,14 +163,20 @@ def _smooth(sizes: np.ndarray, step_s: np.ndarray, level: float | None) -> np.nd
 def _resample(pictures: np.ndarray, boxes: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray:
     """Each picture's mean between the given edges, which are in picture heights."""
     _, rows, columns = pictures.shape
-    vertical = _overlaps((down - boxes[:, 1:2]) * (rows / boxes[:, 3:4]), rows)
-    horizontal = _overlaps((across - boxes[:, 0:1]) * (columns / boxes[:, 2:3]), columns)
-    return vertical @ pictures @ horizontal.transpose(0, 2, 1)
+    across = (across - boxes[:, 0:1]) * (columns / boxes[:, 2:3])
+    down = (down - boxes[:, 1:2]) * (rows / boxes[:, 3:4])
+    above = _pixels_before(down, rows) @ pictures
+    corners = (above[:, 1:] - above[:, :-1]) @ _pixels_before(across, columns).transpose(0, 2, 1)
+    areas = np.diff(down)[:, :, None] * np.diff(across)[:, None, :]
+    return np.diff(corners) / np.maximum(areas, 0.25)
 
 
-def _overlaps(edges: np.ndarray, pixels: int) -> np.ndarray:
-    before = edges[:, :, None] - np.arange(pixels, dtype=np.float32)
-    np.clip(before, 0, 1, out=before)
-    weights = before[:, 1:] - before[:, :-1]
-    weights *= 1 / np.maximum(edges[:, 1:] - edges[:, :-1], 1e-3)[:, :, None]
-    return weights
+def _pixels_before(edges: np.ndarray, pixels: int) -> np.ndarray:
+    return _ramps(pixels).take((edges * SUBPIXELS + 0.5).astype(np.intp), axis=0, mode="clip")
+
+
+@cache
+def _ramps(pixels: int) -> np.ndarray:
+    """For each place of an edge, the share of every pixel that lies before it."""
+    places = np.arange(pixels * SUBPIXELS + 1)[:, None] / SUBPIXELS
+    return np.clip(places - np.arange(pixels), 0, 1).astype(np.float32)
