@@ -1,9 +1,9 @@
 """Site files: the zones, and the cameras that watch each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -20,16 +20,16 @@ InputKind = Literal["video", "silhouettes"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f]+$")]
 Share = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=1000)]
-_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
-class _Table(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, coerce_numbers_to_str=True
     )
 
 
-class CameraSettings(_Table):
+class CameraSettings(Table):
     source: str = Field(
         min_length=1,
         max_length=4096,
@@ -40,20 +40,20 @@ class CameraSettings(_Table):
     azimuth_deg: float | None = Field(
         default=None, ge=-360, le=720, description="Where it looks, clockwise seen from above, from any common zero."
     )
-    input: Annotated[InputKind, _AnyCase] = Field(
+    input: Annotated[InputKind, AnyCase] = Field(
         default="video", description="`silhouettes` if the picture is white on black already."
     )
     include: list[Polygon] = Field(
         default=[], max_length=100, description="Watch only inside these polygons of [x, y] points, each 0 to 1."
     )
     exclude: list[Polygon] = Field(default=[], max_length=100, description="Ignore what lies inside these polygons.")
-    transport: Annotated[Literal["tcp", "udp"], _AnyCase] = Field(default="tcp", description="How RTSP carries video.")
+    transport: Annotated[Literal["tcp", "udp"], AnyCase] = Field(default="tcp", description="How RTSP carries video.")
     fps: float = Field(
         default=25, ge=1, le=240, description="The rate of a folder of images, which has no timestamps of its own."
     )
 
 
-class ZoneSettings(_Table):
+class ZoneSettings(Table):
     cameras: dict[Name, CameraSettings] = Field(min_length=1, description="The cameras that watch the same place.")
     grace_s: float = Field(
         default=DEFAULT_GRACE_MS / 1000,
@@ -63,7 +63,7 @@ class ZoneSettings(_Table):
     )
 
 
-class Site(_Table):
+class Site(Table):
     zones: dict[Name, ZoneSettings] = Field(min_length=1, description="The places that are watched.")
 
 
@@ -99,6 +99,23 @@ def read_site(path: Path) -> list[Camera]:
         for zone_name, zone in site.zones.items()
         for name, settings in zone.cameras.items()
     ]
+
+
+def lone_camera(source: Path | str) -> Camera:
+    """For a file, or a live source, that no site file describes."""
+    if isinstance(source, str):
+        return Camera("live", "camera", CameraSettings(source=source))
+    zone = source.absolute().stem.encode(errors="replace").decode()[:MAX_NAME_LENGTH]
+    return Camera(zone, "camera", CameraSettings(source="."), source)  # so that no part of its name is interpreted
+
+
+def with_input(cameras: list[Camera], input: str | None) -> list[Camera]:
+    """As `--input` asks; None leaves each camera's own setting."""
+    if input is None:
+        return cameras
+    if input.lower() not in get_args(InputKind):
+        raise UserError(f"--input is {' or '.join(get_args(InputKind))}, not {input!r}")
+    return [replace(each, settings=each.settings.model_copy(update={"input": input.lower()})) for each in cameras]
 
 
 def choose_cameras(cameras: list[Camera], names: Sequence[str] | None) -> list[Camera]:

@@ -1,0 +1,39 @@
+"""The `camera` command: cameras to the broker, until the files end or a signal comes."""
+
+import signal
+import time
+from collections.abc import Sequence
+
+from producers.kafka import connect
+from producers.publisher import Publisher
+from producers.rig import Rig
+from schemas.errors import UserError
+from schemas.settings import Settings
+from schemas.site import Camera
+
+LAST_DELIVERY_S = 4.0
+
+
+def run_cameras(cameras: Sequence[Camera], settings: Settings, start_us: int | None = None) -> int:
+    """Returns the number of records delivered. Raises UserError if any was lost or a file could not be played."""
+    rig = Rig(cameras, start_us)
+    connect(settings)
+    publisher = Publisher(settings)
+    signals: list[float] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # An exception could land inside a delivery report, and lose track of its record.
+        signal.signal(number, lambda *_: signals.append(time.monotonic()))
+    with rig.started(publisher.put):
+        while rig.running or publisher.pending:
+            if signals:
+                rig.stop()
+                publisher.release_files()
+                if time.monotonic() - signals[0] > LAST_DELIVERY_S:
+                    break
+            publisher.poll()
+    problems = list(rig.failures)
+    if lost := publisher.pending + publisher.dropped.total():
+        problems.append(f"{lost} records never reached the broker")
+    if problems:
+        raise UserError("; ".join(problems))
+    return publisher.delivered

@@ -1,0 +1,1 @@
+"""Sources of pictures. Each is an iterable of `Picture`, in time order."""

@@ -1,0 +1,141 @@
+"""Video files and folders of numbered images. Times count from 0, and no frame is dropped."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+
+from producers.sources.picture import Decoder, Picture
+from producers.sources.timing import repair_times
+from schemas.errors import UserError
+from schemas.records import SECOND_US
+from schemas.site import Camera
+
+IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pbm", ".tif", ".tiff", ".webp"}
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".asf", ".flv"),
+    *(".3gp", ".ogv", ".mxf", ".dav", ".dv", ".gif", ".y4m", ".mjpg", ".mjpeg", ".h264", ".264", ".h265", ".hevc"),
+}
+MISSING_END_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+def open_file(camera: Camera) -> "VideoFile | ImageFolder":
+    """Raises UserError at once if it cannot be read."""
+    path = Path(camera.address.target)
+    return ImageFolder(path, camera.settings.fps) if path.is_dir() else VideoFile(path)
+
+
+def listing(folder: Path) -> list[Path]:
+    """What is not hidden, with frame2 before frame10."""
+
+    def order(path: Path) -> list[str | int]:
+        return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", path.name.lower()))]
+
+    return sorted((path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "__"))), key=order)
+
+
+def images_in(folder: Path) -> list[Path]:
+    return [path for path in listing(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+class ImageFolder:
+    def __init__(self, folder: Path, fps: float) -> None:
+        self._folder, self._images, self._fps = folder, images_in(folder), fps
+        if not self._images:
+            raise UserError(f"the folder {folder} holds no images")
+        self.duration_s: float | None = len(self._images) / fps
+
+    def __iter__(self) -> Iterator[Picture]:
+        unreadable = []
+        for number, path in enumerate(self._images):
+            data = np.fromfile(path, np.uint8)
+            image = cv2.imdecode(data, cv2.IMREAD_COLOR) if len(data) else None
+            if image is None:
+                unreadable.append(path.name)
+            else:
+                frame = av.VideoFrame.from_numpy_buffer(image, format="bgr24")
+                yield Picture(round(number * SECOND_US / self._fps), frame)
+        if len(unreadable) == len(self._images):
+            raise UserError(f"none of the images in {self._folder} can be read")
+        if unreadable:
+            log.warning("%s: left out %d unreadable images, such as %s", self._folder, len(unreadable), unreadable[0])
+
+
+class VideoFile:
+    """Can be iterated once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._container: InputContainer = av.open(f"file:{path}", metadata_errors="ignore")
+            self._decoder = Decoder(self._container)
+        except (OSError, UserError) as error:
+            raise UserError(f"cannot read the video {path}: {getattr(error, 'strerror', error)}") from None
+        except av.FFmpegError:
+            raise UserError(f"cannot read the video {path}: {_why_unreadable(path)}") from None
+        self.duration_s = self._container.duration / av.time_base if self._container.duration else None
+        self._cut_short = False
+
+    def __iter__(self) -> Iterator[Picture]:
+        with self._container as container:
+            # The declared rate serves only until two frames have given a real step.
+            rate = container.streams[self._decoder.index].guessed_rate or 25  # type: ignore[attr-defined]
+            time_us = None
+            for time_us, (frame, aspect) in repair_times(self._frames(), SECOND_US / float(rate), container.start_time):
+                yield Picture(time_us, frame, aspect)
+        if time_us is None:
+            raise UserError(f"cannot read the video {self._path}: it is damaged, and none of its frames can be decoded")
+        if self._cut_short:
+            log.warning("%s is truncated: using the %.1f s that it holds", self._path, time_us / SECOND_US)
+        elif self._decoder.errors:
+            log.warning(
+                "%s is damaged or truncated: %d frames could not be read whole", self._path, self._decoder.errors
+            )
+
+    def is_truncated(self) -> bool:
+        """Reads to the end without decoding, in place of iterating."""
+        with self._container:
+            return any(packet.is_corrupt for packet in self._packets() if packet) or self._cut_short
+
+    def _frames(self) -> Iterator[tuple[int | None, tuple[av.VideoFrame, float]]]:
+        decoder = self._decoder
+        for packet in self._packets():
+            for frame in decoder.decode(packet):
+                yield decoder.stamp_us(frame), (frame, decoder.pixel_aspect)
+
+    def _packets(self) -> Iterator[av.Packet | None]:
+        container, count = self._container, 0
+        last: dict[int, av.Packet] = {}  # of each stream, since the declared length may be the sound's
+        try:
+            for packet in container.demux():
+                if packet.size:
+                    last[packet.stream_index] = packet
+                    if packet.stream_index == self._decoder.index:
+                        count += 1
+                        yield packet
+        except av.FFmpegError:
+            self._cut_short = True
+        yield None
+        ends_s = [((p.pts or p.dts or 0) + (p.duration or 0)) * p.time_base for p in last.values()]
+        declared = container.streams[self._decoder.index].frames
+        if container.format.name == "avi":  # its frame count is its length, and FFmpeg shortens its duration to fit
+            self._cut_short |= any((p.dts or 0) + 2 < declared for i, p in last.items() if i == self._decoder.index)
+        elif count != declared and container.format.name not in ("mpegts", "mpeg"):  # those two only estimate it
+            self._cut_short |= max(ends_s, default=0) + MISSING_END_S < (self.duration_s or 0)
+
+
+def _why_unreadable(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(8)
+    if not head:
+        return "the file is empty"
+    if head.endswith(b"ftyp"):
+        return "it is truncated or damaged, and an MP4 file cannot be read without the index at its end"
+    return "it is damaged, or is not a video"

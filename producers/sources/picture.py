@@ -1,0 +1,52 @@
+"""What every source gives, and the parts of FFmpeg that they share."""
+
+from typing import NamedTuple
+
+import av
+from av.container import InputContainer
+
+from schemas.errors import UserError
+from schemas.records import SECOND_US
+
+OFFLINE_AFTER_US = 2 * SECOND_US  # without a frame
+_TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these as a video
+
+
+class Picture(NamedTuple):
+    time_us: int
+    frame: av.VideoFrame | None  # None: the camera has no picture at this time
+    pixel_aspect: float = 1.0
+    dropped: int = 0  # frames lost since the picture before
+
+
+class Decoder:
+    """Decodes a container's video. It outlives the container, so another thread may read the packets."""
+
+    def __init__(self, container: InputContainer) -> None:
+        videos = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        if not videos or container.format.name in _TEXT_FORMATS:
+            raise UserError("it holds no video")
+        stream = videos[0]
+        if stream.codec_context is None:
+            raise UserError("FFmpeg has no decoder for its video")
+        self.index, self.errors = stream.index, 0
+        self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        self._tick_us = float((stream.time_base or 0) * SECOND_US)
+        self._codec = stream.codec_context
+        self._codec.thread_count = 1  # cameras run side by side; threads within one only add cost and delay
+        self._stream_aspect = self._codec.sample_aspect_ratio
+
+    def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        """None asks for the frames that are held back. A damaged packet is counted and gives none."""
+        try:
+            frames = self._codec.decode(packet)
+        except av.FFmpegError:
+            self.errors += 1
+            return []
+        if (aspect := self._codec.sample_aspect_ratio) != self._stream_aspect:  # it changed with the size
+            self._stream_aspect, self.pixel_aspect = aspect, float(aspect or self.pixel_aspect)
+        self.errors += bool(packet and packet.is_corrupt) or any(frame.is_corrupt for frame in frames)
+        return frames
+
+    def stamp_us(self, frame: av.VideoFrame) -> int | None:
+        return None if frame.pts is None else round(frame.pts * self._tick_us)

@@ -1,0 +1,25 @@
+"""Moments as users type them."""
+
+import re
+from datetime import date, datetime
+
+from schemas.codec import LAST_TIME_US
+from schemas.errors import UserError
+from schemas.records import SECOND_US
+
+
+def parse_time(text: str) -> int:
+    """Microseconds since 1970, from ISO 8601, a time of day, or Unix seconds. Without an offset it is local time."""
+    spelled = text.strip().upper()
+    try:
+        if re.fullmatch(r"\d{9,10}(\.\d*)?", spelled):
+            seconds = float(spelled)
+        else:
+            spelled = re.sub(r"^(?=\d:\d\d)", "0", spelled)
+            spelled = re.sub(r"^(?=\d\d:\d\d)", f"{date.today()}T", spelled)
+            seconds = datetime.fromisoformat(re.sub(r"\s*(UTC|GMT)$", "Z", spelled)).timestamp()
+    except (ValueError, OverflowError):
+        seconds = -1
+    if not 0 < seconds * SECOND_US < LAST_TIME_US:
+        raise UserError(f"{text!r} is not a time: write it as 2027-03-01T14:30:00Z, 14:30 (today) or Unix seconds")
+    return round(seconds * SECOND_US)

@@ -1,0 +1,241 @@
+"""Everything that a command can read, as entries for the engine."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from models.method import Progress, Take
+from models.takes import make_take
+from producers.extraction import ORIGIN_US, extract_each, extract_together, merge
+from producers.rig import Rig
+from producers.sources.connection import now_us
+from producers.sources.files import VIDEO_SUFFIXES, images_in, listing, open_file
+from schemas.address import Address
+from schemas.errors import UserError
+from schemas.labels import Label, action_name, read_labels
+from schemas.model_file import Model
+from schemas.recording import SUFFIX, Recording, is_recording, labels_path
+from schemas.records import SECOND_US, Entry, Features
+from schemas.site import LABELS_FILE, SITE_FILE, Camera, choose_cameras, lone_camera, read_site, with_input
+
+BATCH_SIZE = 2048
+
+log = logging.getLogger(__name__)
+
+
+class Input:
+    """A stream of entries, in the order that the engine should read them."""
+
+    live = False
+    origin_us = ORIGIN_US  # the zero of labels and of printed times
+    duration_s: float | None = None
+    share_read = 0.0
+
+    def __init__(self, name: str, labels_file: Path | None) -> None:
+        self.name = name
+        self.labels_file = labels_file if labels_file and labels_file.exists() else None
+        self.models: dict[str, Model] = {}  # filled as a recording is read
+
+    @cached_property
+    def labels(self) -> list[Label] | None:
+        return read_labels(self.labels_file) if self.labels_file else None
+
+    def entries(self) -> Iterator[Entry]:
+        raise NotImplementedError
+
+    def batches(self) -> Iterator[list[Entry]]:
+        entries = self.entries()
+        while batch := list(islice(entries, BATCH_SIZE)):
+            yield batch
+
+
+class RecordingInput(Input):
+    def __init__(self, path: Path, cameras: Sequence[str] | None = None) -> None:
+        super().__init__(path.stem, labels_path(path))
+        self._recording, self._cameras = Recording(path), set(cameras or ())
+        self.origin_us, self.models = self._recording.origin_us, self._recording.models
+        if self._cameras:
+            self._check_cameras()
+
+    def entries(self) -> Iterator[Entry]:
+        recording, chosen = self._recording, self._cameras
+        for entry in recording:
+            self.share_read = recording.share_read
+            if not (chosen and isinstance(entry, Features)) or not chosen.isdisjoint(_names(entry)):
+                yield entry
+
+    def _check_cameras(self) -> None:
+        found: set[str] = set()
+        for entry in self._recording:
+            if isinstance(entry, Features):
+                found.update(_names(entry))
+                if self._cameras <= found:
+                    return
+        known = ", ".join(sorted(name for name in found if "/" in name))
+        raise UserError(f"there is no camera {min(self._cameras - found)!r}; the cameras are {known}")
+
+
+def _names(record: Features) -> tuple[str, str]:
+    return record.camera, f"{record.zone}/{record.camera}"
+
+
+class FileInput(Input):
+    """Videos or folders of images that start at the same moment. With `action`, a clip of that action."""
+
+    def __init__(self, name: str, labels_file: Path | None, cameras: list[Camera], action: str | None = None) -> None:
+        super().__init__(name, labels_file)
+        self.cameras = cameras
+        files = [open_file(camera) for camera in cameras]  # so that a bad one is found before any work
+        self.duration_s = max(file.duration_s or 0 for file in files) or None
+        if action:
+            self.labels = [Label(0, self.duration_s or max(each.time_us for each in files[0]) / SECOND_US, action)]
+
+    def entries(self) -> Iterator[Entry]:
+        for record in extract_together(self.cameras):
+            if self.duration_s:
+                self.share_read = min(1, (record.end_us - ORIGIN_US) / SECOND_US / self.duration_s)
+            yield record
+
+
+class LiveInput(Input):
+    """Runs until it is interrupted, unless no camera can be opened at all."""
+
+    live = True
+
+    def __init__(self, name: str, cameras: list[Camera]) -> None:
+        super().__init__(name, None)
+        self._records: SimpleQueue[Entry] = SimpleQueue()
+        self.origin_us = now_us() // SECOND_US * SECOND_US
+        self._rig = Rig(cameras, self.origin_us)
+
+    def _arrive(self, record: Features, live: bool) -> None:
+        record.sent_us = record.appended_us = now_us()
+        self._records.put(record)
+
+    def entries(self) -> Iterator[Entry]:
+        sources = self._rig.live
+        with self._rig.started(self._arrive):
+            while self._rig.running:
+                if all(source.problem and not source.ever_worked for source in sources):
+                    raise UserError("; ".join(source.complaint for source in sources))
+                try:
+                    yield self._records.get(timeout=0.1)
+                except Empty:
+                    continue
+
+    def batches(self) -> Iterator[list[Entry]]:
+        return ([entry] for entry in self.entries())
+
+
+def open_input(source: str | Path, cameras: Sequence[str] | None = None, input: str | None = None) -> Input:
+    """A session, recording, site file, video, folder of images, URL or device.
+
+    `input` overrides the cameras' own setting of that name.
+    """
+    path = Path(source)
+    if not _exists(path):
+        address = Address.parse(str(source))
+        if address.live:
+            return LiveInput(address.shown, with_input(choose_cameras([lone_camera(str(source))], cameras), input))
+        if not _exists(path := Path(address.target)):
+            raise UserError(f"{address} does not exist")
+    if is_recording(path):
+        return RecordingInput(path, cameras)
+    if _is_session(path) or path.suffix.lower() == ".toml":
+        folder = path if path.is_dir() else path.parent
+        name, labels_file, site = Path(os.path.abspath(folder)).name, folder / LABELS_FILE, read_site(path)  # noqa: PTH100
+    elif path.is_dir() and not images_in(path):
+        raise UserError(f"{path} is not a session, as it has no {SITE_FILE}, and holds no images either")
+    else:
+        name, labels_file, site = path.absolute().stem, labels_path(path.absolute()), [lone_camera(path)]
+    chosen = with_input(choose_cameras(site, cameras), input)
+    if any(camera.address.live for camera in chosen):
+        return LiveInput(name, chosen)
+    return FileInput(name, labels_file, chosen)
+
+
+def find_inputs(paths: Iterable[str | Path], input: str | None = None) -> list[Input]:
+    """The labelled sessions, recordings and clips in `paths`. Nothing is extracted yet."""
+    found: dict[Path, Input] = {}
+    for given in map(Path, paths):
+        if not _exists(given):
+            address = Address.parse(str(given).replace(":/", "://", 1))
+            raise UserError(f"{address} is live: record it first" if address.live else f"{given} does not exist")
+        members = list(_members(given))
+        if not members:
+            raise UserError(f"{given} holds no sessions, recordings or clip folders (ACTION/VIDEO)")
+        for path in members:
+            found.setdefault(path.parent.resolve() / path.name, _labelled(path, input))
+    return list(found.values())
+
+
+def load_takes(
+    paths: Iterable[str | Path], input: str | None = None, progress: Progress = lambda _: None
+) -> list[Take]:
+    inputs = find_inputs(paths, input)
+    cameras = [camera for each in inputs if isinstance(each, FileInput) for camera in each.cameras]
+    extracted = iter(extract_each(cameras, progress))
+    takes = []
+    for each in inputs:
+        entries = merge(list(islice(extracted, len(each.cameras)))) if isinstance(each, FileInput) else each.entries()
+        takes.append(take := make_take(each.name, entries, each.labels or [], each.origin_us))
+        if late := [label for label in take.labels if label.start_s >= take.duration_s]:
+            log.warning("%s lasts %.1f s, but %d of its labels start after that", each.name, take.duration_s, len(late))
+    progress(1)
+    return takes
+
+
+def _exists(path: Path) -> bool:
+    """False for a device too, and for a URL that is too long to be a file's name."""
+    return os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH112, PTH113
+
+
+def _is_session(path: Path) -> bool:
+    return (path / SITE_FILE).is_file()
+
+
+def _members(path: Path, depth: int = 0) -> Iterator[Path]:
+    """What lies in `path`, or in the folders there, that can carry labels."""
+    if not path.is_dir():
+        if not depth or path.suffix.lower() in (SUFFIX, *VIDEO_SUFFIXES):
+            yield path
+    elif _is_session(path):
+        yield path
+    elif (path / LABELS_FILE).exists():
+        raise UserError(f"{path} has {LABELS_FILE} but no {SITE_FILE}, which a session needs")
+    elif depth < 2:
+        members = [member for child in listing(path) for member in _members(child, depth + 1)]
+        loose = [member for member in members if member.parent == path and _is_clip(member)]
+        if not depth and loose and len(loose) < len(members):
+            log.warning("left out %d videos in %s that are in no action's folder", len(loose), path)
+            members = [member for member in members if member not in loose]
+        yield from members or ([path] if labels_path(path.absolute()).exists() else [])
+    elif images_in(path):
+        yield path
+    elif any(_members(path, 1)):
+        raise UserError(f"{path} lies too deep to be a clip: name the folder that holds the actions' folders")
+
+
+def _is_clip(path: Path) -> bool:
+    described = _is_session(path) or path.suffix.lower() == ".toml" or labels_path(path.absolute()).exists()
+    return not (described or is_recording(path))
+
+
+def _labelled(path: Path, input: str | None) -> Input:
+    if _is_clip(path):
+        try:
+            action = action_name(Path(os.path.abspath(path)).parent.name)  # noqa: PTH100 (a link keeps its own folder)
+        except ValueError as error:
+            raise UserError(f"{path.parent}: {error}") from None
+        return FileInput(path.stem, None, with_input([lone_camera(path)], input), action)
+    opened = open_input(path, input=input)
+    if opened.live:
+        raise UserError(f"{path} names live cameras: record them first")
+    if opened.labels is None:
+        expected = labels_path(path) if is_recording(path) else (path if path.is_dir() else path.parent) / LABELS_FILE
+        raise UserError(f"{path} has no labels: write them in {expected}")
+    return opened
