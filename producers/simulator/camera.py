@@ -61,7 +61,7 @@ class Camera:
 
 
 def ring(count: int, *, fps: float = 15.0, size: tuple[int, int] = (320, 240)) -> list[Camera]:
-    """Cameras `cam1`, `cam2` and so on, evenly around the room. Two stand at a right angle, as opposites see the same."""
+    """Cameras `cam1`, `cam2`... evenly around the room. Two stand at a right angle, as opposites see the same."""
     step = 90 if count == 2 else 360 / count
     return [Camera(f"cam{i + 1}", i * step, fps=fps, size=size) for i in range(count)]
 

@@ -62,9 +62,12 @@ def bend(line: Timeline, seconds: float) -> None:
     knees, lean = u(0, 20) if rng.random() < 0.6 else u(20, 50), u(65, 125)
     hand = np.array([u(0, 35), u(-6, 8), 0, u(0, 25)])
     spare = hand if rng.random() < 0.5 else np.array([u(-70, 10), u(5, 20), -30, u(10, 80)])
-    leg, step = np.array([knees + u(5, 14), u(0, 7), knees * 1.7, 0]), u(0, 16) * (rng.random() < 0.3)
+    leg, step = (
+        np.array([knees + u(5, 14), u(0, 7), knees * 1.7, 0]),
+        np.array([u(0, 16) * (rng.random() < 0.3), 0, 0, 0]),
+    )
     low = pose(line.rest, lean=lean, right=hand, left=spare, twist=-u(0, 20) * (spare is not hand))
-    low = pose(low, left_leg=leg + [step, 0, 0, 0], right_leg=leg - [step, 0, 0, 0])  # noqa: RUF005
+    low = pose(low, left_leg=leg + step, right_leg=leg - step)
     way_s = u(0.6, 1.3)
     line.to(low, way_s)
     line.to(low, u(0.05, 0.6))
@@ -73,17 +76,24 @@ def bend(line: Timeline, seconds: float) -> None:
 
 def bowl(line: Timeline, seconds: float) -> None:
     rng, u = line.rng, line.rng.uniform
-    depth, pace = u(0.25, 1), u(0.75, 1.3)
-    balance = raised(u(10, 75), u(10, 90), -20, u(10, 60))
-    if rng.random() < 0.5:
+    depth, pace = u(0.25, 1), u(0.65, 1.25)
+    balance = raised(u(5, 75) * u(0.3, 1), u(0, 90), -20, u(10, 60))
+    if rng.random() < 0.35:
         ball = reaching(-0.08, u(-0.3, -0.1), 0.28)
         line.to(pose(line.rest, right=ball, **({"left": ball} if rng.random() < 0.6 else {})), 0.45 * pace)
     front, behind = ("left_leg", "right_leg") if rng.random() < 0.8 else ("right_leg", "left_leg")
     lean = 15 + depth * u(20, 50)
-    back = pose(line.rest, right=(-u(30, 90), u(5, 25), 0, u(0, 20)), left=balance, lean=lean * 0.75, twist=u(0, 30))
+    back = pose(
+        line.rest,
+        right=(-u(30, 90), u(5, 25), 0, u(0, 20)),
+        left=balance,
+        lean=lean * 0.75,
+        twist=u(0, 55),
+        tilt=u(-5, 25),
+    )
     back = pose(back, **{front: (20 + 20 * depth, 3, 30 + 15 * depth, 0), behind: (5, 3, 12 + 20 * depth, 0)})
     legs = {front: (25 + 45 * depth, 4, 25 + 55 * depth, 0), behind: (-u(8, 25), u(-14, 5), 12 + 48 * depth, 45)}
-    low = pose(back, right=(u(0, 20), 6, 0, 5), lean=lean, twist=0, tilt=u(0, 14), speed=u(0, 0.7), **legs)
+    low = pose(back, right=(u(0, 20), 6, 0, 5), lean=lean, twist=0, tilt=u(0, 22), speed=u(0, 0.7), **legs)
     line.to(back, 0.65 * pace)
     line.to(low, 0.38 * pace)
     through = pose(low, right=raised(u(55, 125), u(-15, 15), 0, u(5, 55)), lean=lean * 0.8, twist=-u(0, 22), speed=0)
@@ -131,7 +141,7 @@ def change_seat(line: Timeline, goal: np.ndarray) -> None:
     seat, rising = (line.rest, True) if is_seated(line.rest) else (goal, False)
     thigh, spread, knee, _ = seat[CHANNELS["left_leg"]]
     arms = (u(-25, 20), u(6, 20), -25, u(10, 60)) if rng.random() < 0.8 else (u(30, 70), 8, -10, u(10, 50))
-    lean, pace = u(15, 50), u(0.7, 1.4)
+    lean, pace = u(15, 50), u(0.55, 1.4)
     halfway = pose(both(seat, arms, (thigh * 0.62, spread * 0.7, knee * 0.75, 0)), lean=lean)
     perched = pose(both(seat, arms), lean=lean * 0.75)
     for key, time_s in ((perched, 0.4), (halfway, 0.3)) if rising else ((halfway, 0.55), (perched, 0.35)):

@@ -13,24 +13,24 @@ def _wave_ends(rng: np.random.Generator, sweeping: bool) -> tuple[np.ndarray, np
         high = u(max(low + 35, 125), 175)
         ends = raised(low, plane, u(50, 95), u(0, 35)), raised(high, plane, u(65, 95), u(5, 75))
         return *ends, u(0.25, 0.5) + (high - low) * u(0.001, 0.004)
-    elevation, plane, sweep, middle = u(25, 125), u(25, 90), u(14, 50), u(-12, 22)
+    elevation, plane, sweep, middle = u(20, 135), u(10, 90), u(12, 48), u(-18, 20)
     follow, ahead = u(0, 14), u(0, 0.5)
     outer, inner = (
         pointing(raised(elevation - way * follow, plane + way * follow / 2), (np.sin(angle), np.cos(angle), ahead))
         for way in (1, -1)
         for angle in [np.radians(middle + way * sweep)]
     )
-    return outer, inner, u(0.16, 0.42)
+    return outer, inner, u(0.12, 0.4)
 
 
 def _repeat(line: Timeline, keys: tuple[np.ndarray, np.ndarray], beat_s: float, seconds: float) -> None:
-    line.to(keys[0], line.rng.uniform(0.3, 0.7))
+    line.to(keys[0], line.rng.uniform(0.25, 0.65))
     while True:
         line.to(keys[1], beat_s)
         line.to(keys[0], beat_s)
         if line.now_s > seconds - 0.5:
             break
-    line.to(line.rest, line.rng.uniform(0.35, 0.75))
+    line.to(line.rest, line.rng.uniform(0.3, 0.7))
 
 
 def wave_one(line: Timeline, seconds: float) -> None:
@@ -52,7 +52,7 @@ def wave_two(line: Timeline, seconds: float) -> None:
 
 def clap(line: Timeline, seconds: float) -> None:
     rng, u = line.rng, line.rng.uniform
-    height, flare, wide = u(-0.24, 0.1), u(15, 65), rng.random() < 0.4
+    height, flare, wide = u(-0.24, 0.1), u(5, 55), rng.random() < 0.35
     ahead = u(0.3, 0.5) if wide else u(0.2, 0.4)
     shut = reaching(-0.14, height, ahead, flare)
     if wide:
@@ -62,7 +62,7 @@ def clap(line: Timeline, seconds: float) -> None:
             u(0.25, 0.6),
         )
     else:
-        apart, beat_s = reaching(u(-0.06, 0.16), height + u(-0.05, 0.03), ahead * u(0.85, 1.05), flare), u(0.13, 0.36)
+        apart, beat_s = reaching(u(-0.06, 0.16), height + u(-0.05, 0.03), ahead * u(0.85, 1.05), flare), u(0.11, 0.33)
     left = shut + (apart - shut) * (u(0.3, 1) if rng.random() < 0.2 else 1)
     _repeat(line, (pose(line.rest, right=apart, left=left), pose(line.rest, right=shut, left=shut)), beat_s, seconds)
 
@@ -76,9 +76,9 @@ def punch(line: Timeline, seconds: float) -> None:
     hands = [("right", "left"), ("right", "left"), ("right", "left", "left"), ("right",)][rng.integers(4)]
     if len(hands) == 1 and rng.random() < 0.4:
         guard = pose(guard, left=line.rest[CHANNELS["left"]])
-    height, reach, swing, beat_s = u(-0.12, 0.18), u(0.4, 0.55), u(3, 38), u(0.16, 0.42)
+    height, reach, swing, beat_s = u(-0.12, 0.18), u(0.4, 0.55), u(3, 38), u(0.14, 0.4)
     hooking, flowing, inwards = rng.random() < 0.2, len(hands) == 2 and rng.random() < 0.5, u(-0.2, 0.02)
-    line.to(guard, u(0.3, 0.6))
+    line.to(guard, u(0.25, 0.55))
     count = 0
     while not count or line.now_s < seconds - 0.6:
         hand = hands[count % len(hands)]
@@ -99,24 +99,24 @@ def punch(line: Timeline, seconds: float) -> None:
 
 def throw(line: Timeline, seconds: float) -> None:
     rng, u = line.rng, line.rng.uniform
-    effort, pace = u(0, 1) ** 1.5, u(0.75, 1.35)
-    cocked = pointing(raised(u(65, 140), u(25, 85) + 25 * effort), (u(-0.3, 0.4), u(0.4, 1), u(-1, 0)))
+    effort, pace = u(0, 1) ** 2, u(0.65, 1.3)
+    cocked = pointing(raised(u(65, 140), u(25, 85) + 25 * effort), (u(-0.7, 0.3), u(0.1, 1), u(-1, 0)))
     step = u(8, 24) if rng.random() < effort + 0.1 else 0
     aim = raised(u(30, 90), u(0, 50), -30, u(10, 80)) if rng.random() < effort else line.rest[CHANNELS["left"]]
     back = pose(line.rest, right=cocked, left=aim, twist=u(0, 15) + 45 * effort, lean=-8 * effort, tilt=-u(0, 7))
     out = pose(
-        line.rest, right=raised(u(95, 140), u(5, 40), 10, u(5, 40)), twist=-15 * effort, lean=u(0, 5) + 14 * effort
+        line.rest, right=raised(u(105, 165), u(0, 40), 10, u(5, 35)), twist=-15 * effort, lean=u(0, 5) + 14 * effort
     )
     if step:
         back = pose(back, left_leg=(step + 10, 4, 30, 0))
         out = pose(out, left_leg=(step + 6, 4, 18, 0), right_leg=(-step, 4, 12, 25))
     if rng.random() < 0.6:
-        line.to(pose(line.rest, right=raised(u(25, 55), u(10, 70), 20, u(90, 130))), 0.35 * pace)
+        line.to(pose(line.rest, right=raised(u(20, 55), u(10, 85), u(0, 70), u(70, 130))), 0.35 * pace)
         line.to(back, 0.35 * pace)
     else:
         line.to(back, 0.65 * pace)
     line.to(back, u(0.02, 0.3))
-    line.to(out, u(0.14, 0.3))
-    through = raised(u(30, 85), u(-35, 15), -20, u(5, 30))
-    line.to(pose(out, right=through, twist=-u(0, 10) - 28 * effort, lean=u(0, 6) + 25 * effort), u(0.14, 0.3))
+    line.to(out, u(0.1, 0.28))
+    through = raised(u(35, 105), u(-30, 15), -20, u(5, 30))
+    line.to(pose(out, right=through, twist=-u(0, 10) - 28 * effort, lean=u(0, 6) + 25 * effort), u(0.1, 0.28))
     line.to(line.rest, u(0.4, 0.8))

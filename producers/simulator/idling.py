@@ -10,7 +10,7 @@ from producers.simulator.pose import CHANNELS, ZERO, Timeline, pose, raised, rea
 
 def standing_pose(rng: np.random.Generator) -> np.ndarray:
     u = rng.uniform
-    arms, knee = (u(-6, 8), u(3, 13), -u(0, 40), u(5, 28)), u(0, 8)
+    arms, knee = (u(-6, 8), u(1, 12), -u(0, 40), u(5, 28)), u(0, 8)
     return pose(both(ZERO, arms, (knee / 2, u(-1.5, 6), knee, 0)), lean=u(-3, 5))
 
 

@@ -47,14 +47,15 @@ def sightings(show: Performance, camera: Camera, damage: float = 0.0) -> Iterato
     width, height = camera.size
     picture, before = np.zeros((2, height, width), np.uint8)
     dirty = dirty_before = np.s_[:0, :0]
-    flaws = Damage(rng, damage, camera.size)
-    greys, texture = rng.uniform(70, 220, 5), rng.uniform(0, 22)
+    flaws = Damage(rng, damage, camera.size, show.joints[0, 0] * [1, 0, 1])
+    texture = rng.uniform(0, 22)
     thresholds = cv2.resize(rng.integers(6, 30, (height // 2, width // 2), np.uint8), camera.size)
-    for times_s, present, solids in batches(show, camera):
+    for times_s, present, figure in batches(show, camera):
+        solids = flaws.with_extras(figure)
         corners, depths = camera.outlines(solids)
         # Cloth has folds and patterns, so a part's inside changes as the part moves.
         folds = np.sin(solids.centres[:, :, 1] @ [31, 43, 37]) * texture + np.arange(len(solids.materials)) % 3 * 7
-        shades = (greys[solids.materials] + folds).astype(int).tolist()
+        shades = (flaws.greys[solids.materials] + folds).astype(int).tolist()
         orders = np.argsort(-depths, axis=1).tolist()
         flat = corners.reshape(len(corners), -1, 2)
         lows, highs = (
@@ -69,7 +70,7 @@ def sightings(show: Performance, camera: Camera, damage: float = 0.0) -> Iterato
                 dirty, polygons, shade = np.s_[top:bottom, left:right], corners[i], shades[i]
                 for part in orders[i]:
                     cv2.fillConvexPoly(picture, polygons[part], shade[part], cv2.LINE_8, SHIFT)
-                body = flaws.apply(cv2.threshold(picture[dirty], 0, 255, cv2.THRESH_BINARY)[1], left, top)
+                body = flaws.mask(picture[dirty], left, top)
                 if cv2.countNonZero(body) >= _LEAST_PIXELS:
                     moved = cv2.compare(cv2.absdiff(picture[dirty], before[dirty]), thresholds[dirty], cv2.CMP_GT)
                     silhouette = Silhouette.cut(body, moved, height, left, top)
