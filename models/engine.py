@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from operator import itemgetter
 
+from models.assignments import Assignments
 from models.features import amount_of_motion
 from models.method import Reading, Recognizer, Window
 from models.registry import load_recognizer
@@ -15,15 +17,17 @@ SUBJECT_GONE_US = SECOND_US
 FRESH_RECORD_US = 2 * SECOND_US
 BATCH_RECORDS = 512  # enough to spread NumPy's overhead, few enough to stay in the cache
 
+_load = lru_cache(maxsize=8)(load_recognizer)  # a worker runs many engines on the same few models
+
 
 class Engine:
     """Runs `model` in every zone. Given `models`, which finds a model by id, it obeys the log's switches too."""
 
     def __init__(self, model: Model, models: Callable[[str], Model] | None = None) -> None:
         self.zones: dict[str, Zone] = {}
-        self.assigned = {ALL_ZONES: model.id}  # outlives the zones themselves
+        self.assigned = Assignments({ALL_ZONES: model.id})  # outlives the zones themselves
         self._first, self._models = model, models
-        self._recognizers = {model.id: load_recognizer(model)}
+        self._recognizers = {model.id: _load(model)}
         self._position = 0
         self._queued: dict[Zone, list[tuple[int, Window]]] = defaultdict(list)
         self._events: list[tuple[int, Event]] = []
@@ -57,7 +61,7 @@ class Engine:
 
     def status(self, name: str) -> Status:
         zone = self.zones[name]
-        join, views = zone.join, zone.latest.views if zone.latest else []
+        join, event, views = zone.join, zone.open_event, zone.latest.views if zone.latest else []
         reading = Reading({}, None) if zone.subject is None else self._recognizer(zone.model).reading(zone.subject)
         return Status(
             zone=name,
@@ -66,12 +70,14 @@ class Engine:
             present=zone.subject is not None,
             crowded=any(view.crowded for view in views),
             motion=amount_of_motion(views),
-            action=zone.open_event.action if zone.open_event else None,
+            action=event.action if event else None,
             scores=reading.scores,
             facing_deg=reading.facing_deg,
             model=zone.model,
             cameras=[join.cameras[each].status(each, join.appended_us, zone.silent) for each in sorted(join.cameras)],
             replayed=zone.replayed,
+            event_id=event.id if event else None,
+            lasted_s=max(0, reading.decided_us - event.start_us) / SECOND_US if event else 0.0,
         )
 
     def save_zone(self, name: str) -> bytes:
@@ -81,14 +87,10 @@ class Engine:
         zone = Zone.restore(data)
         self.zones[zone.name] = zone
 
-    def drop_zone(self, name: str) -> None:
-        del self.zones[name]
-
     def _take(self, record: Features) -> None:
         zone = self.zones.get(record.zone)
         if zone is None:
-            model = self.assigned.get(record.zone, self.assigned[ALL_ZONES])
-            zone = self.zones[record.zone] = Zone(record.zone, model, record.replayed)
+            zone = self.zones[record.zone] = Zone(record.zone, self.assigned.model_of(record.zone), record.replayed)
         zone.silent = False
         if windows := zone.join.add(record):
             self._queue(zone, windows)
@@ -101,26 +103,23 @@ class Engine:
         zone = self.zones.get(control.zone)
         if control.kind == "model":
             self._switch(control)
-        elif control.kind == "end":
-            if zone:
-                self._settle(zone)
-                self.drop_zone(zone.name)
-            if control.zone != ALL_ZONES:
-                self.assigned.pop(control.zone, None)
-        elif zone and control.appended_us - zone.join.appended_us >= FRESH_RECORD_US:  # else a camera beat it
+        elif zone and 0 < control.appended_us < zone.join.appended_us + FRESH_RECORD_US:
+            return  # a camera spoke while the worker was giving up on the zone
+        elif zone:
             self._settle(zone)
             zone.silent = True
+        if control.kind == "end" and control.zone != ALL_ZONES:
+            self.zones.pop(control.zone, None)
+            if control.replayed:  # a live zone keeps its model for when it comes back
+                self.assigned.pop(control.zone, None)
 
     def _switch(self, control: Control) -> None:
         if self._models is None:
             return
-        if control.zone == ALL_ZONES:
-            self.assigned.clear()
-        self.assigned[control.zone] = control.model
+        self.assigned.obey(control)
         for name in sorted(self.zones):
             zone = self.zones[name]
-            chosen = name == control.zone or (control.zone == ALL_ZONES and zone.replayed == control.replayed)
-            if chosen and zone.model != control.model:
+            if control.zone in (name, ALL_ZONES) and zone.model != control.model:
                 self._lose_subject(zone, zone.seen_until_us)
                 zone.model = control.model
 
@@ -166,7 +165,7 @@ class Engine:
         if model not in self._recognizers and self._models:
             in_use = {zone.model for zone in self.zones.values()}
             self._recognizers = {key: each for key, each in self._recognizers.items() if key in in_use}
-            self._recognizers[model] = load_recognizer(self._first if model == self._first.id else self._models(model))
+            self._recognizers[model] = _load(self._first if model == self._first.id else self._models(model))
         return self._recognizers[model]
 
     def _collect(self) -> list[Event]:

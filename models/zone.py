@@ -32,7 +32,7 @@ class Zone:
         if end_us is not None and self.open_event:
             started, self.open_event = self.open_event, None
             return replace(started, phase="ended", end_us=int(end_us), decided_us=decided_us, confidence=confidence)
-        content = f"{self.name}\0{action}\0{start_us}\0{decided_us}\0{self.model}"
+        content = f"{self.name}\0{action}\0{start_us}\0{decided_us}\0{self.model}\0{self.replayed}"
         self.open_event = Event(
             id=hashlib.sha256(content.encode()).hexdigest()[:24],
             phase="started",

@@ -130,8 +130,9 @@ def topic_configs(settings: Settings) -> dict[str, dict[str, str]]:
         topics.dead_letters: kept(settings.events_retention_h),
         topics.models: compacted,
         topics.switches: {"retention.ms": "-1"},
-        # Small segments get compacted soon, which keeps a takeover short.
-        topics.checkpoints: compacted | {"segment.bytes": str(16 << 20), "delete.retention.ms": str(HOUR_MS)},
+        # Only closed segments are compacted, and old states hold silhouettes.
+        topics.checkpoints: compacted
+        | {"segment.bytes": str(32 << 20), "segment.ms": str(HOUR_MS), "delete.retention.ms": str(HOUR_MS)},
     }
 
 

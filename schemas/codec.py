@@ -4,7 +4,6 @@ import json
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import asdict
 from importlib.resources import files
 from io import BytesIO
 from typing import Any, Generic, TypeVar
@@ -12,8 +11,19 @@ from typing import Any, Generic, TypeVar
 from fastavro import parse_schema, schemaless_reader, schemaless_writer
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
-from schemas.errors import DamagedRecord
-from schemas.records import SECOND_US, WINDOW_US, CameraStatus, Control, DeadLetter, Entry, Event, Features, Status
+from schemas.errors import DamagedRecord, UserError
+from schemas.records import (
+    SECOND_US,
+    WINDOW_US,
+    CameraStatus,
+    CheckpointPart,
+    Control,
+    DeadLetter,
+    Entry,
+    Event,
+    Features,
+    Status,
+)
 
 T = TypeVar("T")
 
@@ -55,7 +65,7 @@ class Codec(Generic[T]):
             fields: Any = schemaless_reader(source, self._parsed, None)
             record = self.build(**fields)
         except (EOFError, ValueError, TypeError, IndexError, OverflowError, MemoryError, zlib.error) as error:
-            raise DamagedRecord(f"damaged {self.name} record: {error or 'it is cut short'}") from error
+            raise DamagedRecord(f"damaged {self.name} record: {str(error) or 'it is cut short'}") from error
         if source.tell() != len(data):
             raise DamagedRecord(f"damaged {self.name} record: {len(data) - source.tell()} bytes follow its end")
         return record
@@ -65,15 +75,25 @@ def _status(cameras: list[dict[str, Any]], **fields: Any) -> Status:
     return Status(cameras=[CameraStatus(**camera) for camera in cameras], **fields)
 
 
+def _status_fields(status: Status) -> dict[str, Any]:
+    return _shallow(status) | {"cameras": [_shallow(camera) for camera in status.cameras]}
+
+
 FEATURES = Codec("features", Features)
 CONTROL = Codec("control", Control)
 EVENT = Codec("event", Event)
-STATUS: Codec[Status] = Codec("status", _status, asdict)
+STATUS: Codec[Status] = Codec("status", _status, _status_fields)
 DEAD_LETTER = Codec("dead_letter", DeadLetter)
+CHECKPOINT = Codec("checkpoint", CheckpointPart)
 
 
 def checksum(frames: bytes, features: bytes) -> int:
     return zlib.crc32(features, zlib.crc32(frames))
+
+
+def check_zone_name(zone: str) -> None:
+    if not (0 < len(zone) <= MAX_NAME_LENGTH and zone.isprintable()):
+        raise UserError(f"a zone's name needs 1 to {MAX_NAME_LENGTH} printable characters")
 
 
 def check_features(record: Features) -> Features:

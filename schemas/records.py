@@ -91,6 +91,8 @@ class Status:
     model: str
     cameras: list[CameraStatus]
     replayed: bool = False
+    event_id: str | None = None
+    lasted_s: float = 0.0
 
 
 @dataclass(slots=True)
@@ -101,3 +103,12 @@ class DeadLetter:
     key: bytes
     value: bytes
     size: int
+
+
+@dataclass(slots=True)
+class CheckpointPart:
+    slot: int
+    index: int
+    count: int
+    checksum: int
+    data: bytes

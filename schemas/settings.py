@@ -53,7 +53,7 @@ class Settings(BaseSettings):
 
     checkpoint_s: float = Field(default=10, ge=0.1, le=600, description="Time between a worker's checkpoints")
     silence_s: float = Field(default=5, ge=2, le=3600, description="A zone is silent after this long without a record")
-    reconnect_s: float = Field(default=30, ge=0, le=3600, description="After a broker outage, no silence for this long")
+    reconnect_s: float = Field(default=15, ge=0, le=3600, description="After a broker outage, no silence for this long")
     zone_expiry_s: float = Field(default=3600, ge=1, description="A silent zone is forgotten after this long")
     metrics_host: str = Field(default="127.0.0.1", description="Where a worker serves /metrics and /health")
     metrics_port: int | None = Field(default=None, ge=0, le=65535, description="Unset, the first free port from 9470")
@@ -92,6 +92,10 @@ class Settings(BaseSettings):
     @property
     def topics(self) -> Topics:
         return Topics.named(self.prefix)
+
+    @property
+    def worker_group(self) -> str:
+        return f"{self.prefix}.worker"
 
     def environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""

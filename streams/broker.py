@@ -136,6 +136,11 @@ class ApacheBroker:
             self.stop(kill=True)
             raise
 
+    def wait(self) -> None:
+        """It should run for ever."""
+        if self.process:
+            raise UserError(f"Apache Kafka stopped with status {self.process.wait()}; see {self.folder / 'kafka.log'}")
+
     def stop(self, kill: bool = False) -> None:
         if not self.process:
             return

@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from producers.kafka import REQUEST_TIMEOUT_S, client_config, is_in_memory
 from schemas.codec import EVENT, Codec
 from schemas.errors import DamagedRecord, UserError
-from schemas.records import Event
+from schemas.records import SECOND_US, Event
 from schemas.settings import Settings
 
 T = TypeVar("T")
@@ -119,17 +119,17 @@ class Reader:
             elif time.monotonic() - heard > REQUEST_TIMEOUT_S:
                 raise UserError(f"the broker at {self._broker} stopped answering while {self.topic} was read")
 
-    def follow(self, idle_exit_s: float | None = None) -> Iterator[Message]:
+    def follow(self, idle_exit_s: float | None = None, key: str | None = None) -> Iterator[Message]:
         """Messages as they come: for ever, or until it has caught up and none has come for `idle_exit_s`."""
         heard = time.monotonic()
         while True:
-            if messages := self.poll():
+            if messages := [each for each in self.poll() if key is None or each.key() == key.encode()]:
                 yield from messages
                 heard = time.monotonic()
-            elif idle_exit_s is not None and time.monotonic() - heard >= idle_exit_s and self._caught_up():
+            elif idle_exit_s is not None and time.monotonic() - heard >= idle_exit_s and self.caught_up():
                 return
 
-    def _caught_up(self) -> bool:
+    def caught_up(self) -> bool:
         return all(position >= self.span(partition)[1] for partition, position in self.positions.items())
 
     def _ask(self, request: Callable[[], T]) -> T:
@@ -175,6 +175,16 @@ def unique_events(messages: Iterable[Message]) -> Iterator[Event]:
 
 def iso_time(time_us: int) -> str:
     return (EPOCH + timedelta(microseconds=time_us)).isoformat(timespec="milliseconds")
+
+
+def local_time(time_us: int) -> str:
+    return f"{datetime.fromtimestamp(time_us // SECOND_US):%Y-%m-%d %H:%M:%S}"
+
+
+def event_line(event: Event) -> str:
+    lasted = "" if event.end_us is None else f" after {(event.end_us - event.start_us) / SECOND_US:.1f} s"
+    notes = f"{event.confidence:.0%}, {', '.join(event.cameras)}{', replayed' * event.replayed}"
+    return f"{local_time(event.end_us or event.start_us)}  {event.zone}: {event.action} {event.phase}{lasted} ({notes})"
 
 
 def event_json(event: Event) -> dict[str, Any]:

@@ -1,0 +1,70 @@
+"""The worker: `faust -A streams.app worker`. Features come in, and events go out."""
+
+import asyncio
+import sys
+from typing import Any, cast
+
+import faust
+from faust.types import TP
+from threadpoolctl import threadpool_limits
+
+from producers.kafka import connect
+from schemas.settings import load_settings
+from streams.worker import metrics
+from streams.worker.driver import App, BatchConsumer, Fetched
+from streams.worker.process import exit_on_failure, exit_soon
+from streams.worker.service import TICK_S, Service
+
+with exit_on_failure():
+    settings = load_settings()
+    app = App(settings, places=lambda: service.places())
+
+service: Service
+models = app.model_table()
+features = app.topic(settings.topics.features, acks=False)
+
+
+@app.agent(features)
+async def recognize(stream: faust.StreamT[Any]) -> None:
+    """Each message is all that one fetch brought."""
+    with exit_on_failure():
+        async for event in stream.noack().events():
+            for fetched in cast(list[Fetched], event.message.value):
+                await service.take(fetched)
+            cast(BatchConsumer, app.consumer).fetch_more()
+
+
+@app.task
+async def keep_time() -> None:
+    with exit_on_failure():
+        while True:
+            service.tick(cast(BatchConsumer, app.consumer), app.rebalancing)
+            await asyncio.sleep(TICK_S)
+
+
+@app.on_worker_init.connect
+def prepare(_app: App, **_: Any) -> None:
+    global service
+    threadpool_limits(1)  # the matrices are small, and waiting threads burn CPU
+    with exit_on_failure():
+        if connect(settings).in_memory:
+            app.conf.broker_session_timeout = 3  # there, every rebalance takes this long
+        service = Service(settings, models)
+        address = metrics.serve(settings, service.trouble)
+    print(f"Reading {settings.topics.features} at {settings.broker}. Metrics: {address}/metrics", file=sys.stderr)
+
+
+@app.on_partitions_assigned.connect
+async def take_over(_app: App, assigned: set[TP], **_: Any) -> None:
+    service.assign({tp.partition for tp in assigned if tp.topic == settings.topics.features})
+
+
+@app.on_partitions_revoked.connect
+async def hand_over(_app: App, _revoked: set[TP], **_: Any) -> None:
+    await service.hand_over()
+
+
+@app.on_before_shutdown.connect
+async def leave(_app: App, **_: Any) -> None:
+    exit_soon()
+    await service.hand_over()

@@ -1,0 +1,30 @@
+"""Spells out a log's model switches zone by zone, so that any zone's entries can stand alone."""
+
+from dataclasses import replace
+
+from models.assignments import Assignments
+from schemas.records import ALL_ZONES, Control, Entry
+
+
+class ZoneSwitches:
+    """Each zone begins with a switch to its model, and a switch of all zones becomes one for each."""
+
+    def __init__(self, assigned: Assignments) -> None:
+        self._assigned = assigned
+        self._begun: dict[str, None] = {}
+
+    def spell_out(self, entry: Entry) -> list[Entry]:
+        if not isinstance(entry, Control):
+            if entry.zone in self._begun:
+                return [entry]
+            self._begun[entry.zone] = None
+            model = self._assigned.model_of(entry.zone)
+            return [Control(entry.zone, "model", model, entry.appended_us, entry.replayed), entry]
+        if entry.kind == "model":
+            self._assigned.obey(entry)
+            return [replace(entry, zone=zone) for zone in self._begun if entry.zone in (zone, ALL_ZONES)]
+        if entry.zone not in self._begun:
+            return []
+        if entry.kind == "end":
+            del self._begun[entry.zone]
+        return [entry]

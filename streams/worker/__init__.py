@@ -1,0 +1,1 @@
+"""The parts of the worker, which streams/app.py puts together."""

@@ -1,0 +1,70 @@
+"""A partition's saved state, in pieces that fit Kafka's records.
+
+Events depend on the log alone, so any whole checkpoint is a right one, even one that a paused former owner writes
+late. An older one only makes for more repeats.
+"""
+
+import logging
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+
+from schemas.codec import CHECKPOINT
+from schemas.records import CheckpointPart
+from schemas.settings import Settings
+from streams.reading import Reader, decoded
+from streams.worker.outbox import Outbox
+
+log = logging.getLogger(__name__)
+
+PART_BYTES = 900_000
+MAX_BYTES = 200_000_000
+
+
+class Checkpoints:
+    def __init__(self, settings: Settings, partition: int) -> None:
+        self._settings, self._partition = settings, partition
+        self._slot = 0  # the one to write next
+        self._counts = [0, 0]  # of pieces in each slot
+
+    def load(self) -> bytes | None:
+        """The last whole checkpoint. It blocks."""
+        with Reader(self._settings, self._settings.topics.checkpoints, partitions=[self._partition]) as reader:
+            first, end = reader.spans[self._partition]
+            start, reach = end, 8
+            while start > first:
+                start, reach = max(first, end - reach), reach * 4
+                reader.seek({self._partition: start})
+                if state := self._last_whole(decoded(CHECKPOINT, (m for m in reader.backlog() if m.value()))):
+                    return state
+        return None
+
+    async def save(self, state: bytes, outbox: Outbox) -> None:
+        """Call it, with no wait between, after sending the events of everything that `state` has seen."""
+        if len(state) > MAX_BYTES:
+            log.warning("partition %d holds too large a backlog for a checkpoint just now", self._partition)
+            return
+        await outbox.delivered()
+        topic, slot, checksum = self._settings.topics.checkpoints, self._slot, zlib.crc32(state)
+        starts = range(0, len(state), PART_BYTES)
+        for index in range(len(starts), self._counts[slot]):
+            outbox.send(topic, f"{slot}:{index}", None, self._partition)
+        self._counts[slot] = len(starts)
+        for index, start in enumerate(starts):
+            part = CheckpointPart(slot, index, len(starts), checksum, state[start : start + PART_BYTES])
+            outbox.send(topic, f"{slot}:{index}", CHECKPOINT.encode(part), self._partition)
+        self._slot = 1 - slot
+        await outbox.delivered()
+
+    def _last_whole(self, parts: Iterable[CheckpointPart]) -> bytes | None:
+        found, pieces = None, defaultdict[tuple[int, int], dict[int, bytes]](dict)
+        for part in parts:
+            slot = part.slot % 2
+            self._counts[slot] = max(self._counts[slot], min(part.count, MAX_BYTES // PART_BYTES + 1))
+            have = pieces[slot, part.checksum]
+            have[part.index] = part.data
+            if len(have) == part.count:
+                state = b"".join(data for _, data in sorted(pieces.pop((slot, part.checksum)).items()))
+                if zlib.crc32(state) == part.checksum:
+                    found, self._slot = state, 1 - slot
+        return found

@@ -1,0 +1,32 @@
+"""How the worker's process ends."""
+
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from schemas.errors import UserError
+
+STOP_TIMEOUT_S = 6
+
+
+@contextmanager
+def exit_on_failure() -> Iterator[None]:
+    """Faust would restart the agent with its zones half changed. Dying at any moment is safe, so do that."""
+    try:
+        yield
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+
+
+def exit_soon() -> None:
+    """Without a broker, Faust never finishes stopping."""
+    timer = threading.Timer(STOP_TIMEOUT_S, os._exit, [0])
+    timer.daemon = True
+    timer.start()

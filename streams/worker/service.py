@@ -1,0 +1,209 @@
+"""The worker's work: its share of the partitions, what they send, and their checkpoints."""
+
+import asyncio
+import logging
+import random
+import time
+from collections import Counter
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from schemas.codec import CONTROL, DEAD_LETTER, EVENT, STATUS
+from schemas.errors import DamagedRecord, UserError
+from schemas.records import SECOND_US, Control, DeadLetter, Entry, Event
+from schemas.settings import Settings
+from streams.model_table import Switches
+from streams.worker import metrics
+from streams.worker.checkpoints import Checkpoints
+from streams.worker.driver import BatchConsumer, Fetched
+from streams.worker.outbox import Outbox
+from streams.worker.partition import Partition
+from streams.worker.shelf import Shelf
+from streams.worker.watch import Watch
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.25
+STUCK_AFTER_S = 10
+HANDOVER_S = 2
+
+
+@dataclass
+class _Owned:
+    partition: Partition
+    watch: Watch
+    checkpoints: Checkpoints
+    saved_offset: int
+    save_at: float
+    unsaved_since: float | None = None
+    saving: asyncio.Task[None] | None = None
+    progressed: float = 0  # when it last read records, or had none to read
+
+
+class Service:
+    def __init__(self, settings: Settings, table: Mapping[bytes, bytes]) -> None:
+        self._settings, self._topics = settings, settings.topics
+        self._first_model = Switches.begun(settings).first_model
+        self._shelf, self._outbox = Shelf(settings, table), Outbox(settings)
+        self._owned: dict[int, _Owned] = {}
+        self._loading: dict[int, asyncio.Task[None]] = {}
+        self._failure: BaseException | None = None
+        self._trouble, self._well_at = "it is starting", -float("inf")
+        self._connected_since: float | None = None
+        self._connected_at = 0.0
+
+    def places(self) -> dict[int, int]:
+        owned = {} if self._outbox.full else self._owned
+        return {number: each.partition.next_offset for number, each in owned.items()}
+
+    def assign(self, numbers: set[int]) -> None:
+        """A partition that stays keeps its state, which is right whoever else has read it meanwhile."""
+        for number in self._owned.keys() - numbers:
+            del self._owned[number]
+        for number in self._loading.keys() - numbers:
+            self._loading.pop(number).cancel()
+        for number in numbers - self._owned.keys() - self._loading.keys():
+            self._loading[number] = self._start(self._load(number))
+        metrics.LAG.clear()
+        log.info("Serving partitions: %s", ", ".join(map(str, sorted(numbers))) or "none, so this worker is a spare")
+
+    async def take(self, fetched: Fetched) -> None:
+        number, since, records = fetched
+        if not (owned := self._owned.get(number)) or owned.partition.next_offset != since:
+            return
+        first = records[0].offset
+        try:
+            missed = await self._missed_switches(number, since, first) if first > since else []
+            entries, dead = await owned.partition.decode(records)
+        except UserError as error:
+            log.warning("%s; trying again", error)
+            return
+        if self._owned.get(number) is not owned:
+            return
+        if first > since > 0:
+            log.error("partition %d: the broker deleted %d records before any worker read them", number, first - since)
+            metrics.LOST.inc(first - since)
+        elif first < since:
+            log.error("partition %d: the broker has lost records, so reading goes back to offset %d", number, first)
+        # Nothing waits between here and the sending, so a checkpoint never runs ahead of its events.
+        entries = [*missed, *entries]
+        self._send(owned, entries, owned.partition.process(entries, records[-1].offset + 1), dead)
+        metrics.RECORDS.inc(len(records))
+
+    def tick(self, consumer: BatchConsumer, rebalancing: bool) -> None:
+        """Call it every TICK_S."""
+        self._outbox.poll()
+        if self._failure:
+            raise self._failure
+        now = time.monotonic()
+        if consumer.connected():
+            if now - self._connected_at > self._settings.silence_s / 2 and self._connected_since is not None:
+                self._connected_since = now
+            self._connected_since, self._connected_at = self._connected_since or now, now
+        for number, owned in self._owned.items():
+            if (end := consumer.end_offset(number)) is not None:
+                metrics.LAG.labels(number).set(lag := max(0, end - owned.partition.next_offset))
+                if not lag:
+                    owned.progressed = now
+                    for control in owned.watch.declarations(now, now - (self._connected_since or now), time.time()):
+                        self._outbox.send(self._topics.features, control.zone, CONTROL.encode(control), number)
+            if now >= owned.save_at:
+                self._save(owned)
+        self._take_stock(now, rebalancing)
+
+    def trouble(self) -> str | None:
+        """Why the health check fails, if it does. Any thread may ask."""
+        return self._trouble if time.monotonic() - self._well_at > STUCK_AFTER_S else None
+
+    async def hand_over(self) -> None:
+        """Save what can be saved quickly, so that the next owner repeats little."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(HANDOVER_S):
+                for _ in range(2):  # the first round may only see earlier checkpoints through
+                    if saving := [task for owned in self._owned.values() if (task := self._save(owned))]:
+                        await asyncio.wait(saving)
+
+    async def _load(self, number: int) -> None:
+        while True:
+            checkpoints = Checkpoints(self._settings, number)
+            try:
+                await self._shelf.require(self._first_model)
+                partition = Partition(number, self._shelf, self._first_model)
+                if state := await asyncio.to_thread(checkpoints.load):
+                    await partition.restore(state)
+                break
+            except DamagedRecord as error:
+                raise UserError(f"cannot take over partition {number}: {error}") from error
+            except UserError as error:
+                log.warning("%s; trying again", error)
+        now = time.monotonic()
+        save_at = now + self._settings.checkpoint_s * random.random()  # so that partitions take turns
+        watch = Watch(self._settings, partition, now)
+        self._owned[number] = _Owned(partition, watch, checkpoints, partition.next_offset, save_at, progressed=now)
+        del self._loading[number]
+
+    async def _missed_switches(self, number: int, first: int, end: int) -> list[Control]:
+        switches = (await asyncio.to_thread(Switches, self._settings)).between(number, first, end)
+        usable = []
+        for switch in switches:
+            with suppress(DamagedRecord):
+                await self._shelf.require(switch.model)
+                usable.append(switch)
+        return usable
+
+    def _send(self, owned: _Owned, entries: list[Entry], events: list[Event], dead: list[DeadLetter]) -> None:
+        send, topics, now = self._outbox.send, self._topics, time.monotonic()
+        for event in events:
+            send(topics.events, event.zone, EVENT.encode(event))
+            metrics.EVENTS.labels(event.phase).inc()
+            if not event.replayed:
+                metrics.DELAY.observe(time.time() - event.decided_us / SECOND_US)
+        for letter in dead:
+            send(topics.dead_letters, f"{letter.partition}:{letter.offset}", DEAD_LETTER.encode(letter))
+        zones = sum(len(each.watch) for each in self._owned.values())
+        for status in owned.watch.statuses(entries, now, zones):
+            send(topics.status, status.zone, STATUS.encode(status))
+        metrics.DEAD.inc(len(dead))
+        metrics.FRAMES.inc(sum(entry.frame_count for entry in entries if not isinstance(entry, Control)))
+        owned.progressed, owned.unsaved_since = now, owned.unsaved_since or now
+
+    def _save(self, owned: _Owned) -> asyncio.Task[None] | None:
+        async def save() -> None:
+            offset, began = owned.partition.next_offset, time.monotonic()
+            await owned.checkpoints.save(owned.partition.save(), self._outbox)
+            owned.saved_offset, owned.saving = offset, None
+            owned.unsaved_since = None if offset == owned.partition.next_offset else began
+
+        if not owned.saving and owned.saved_offset != owned.partition.next_offset:
+            owned.saving, owned.save_at = self._start(save()), time.monotonic() + self._settings.checkpoint_s
+        return owned.saving
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def done(task: asyncio.Task[None]) -> None:
+            self._failure = self._failure or (None if task.cancelled() else task.exception())
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(done)
+        return task
+
+    def _take_stock(self, now: float, rebalancing: bool) -> None:
+        owned = self._owned.values()
+        unsaved_s = max((now - (each.unsaved_since or now) for each in owned), default=0)
+        cameras = sum((each.watch.camera_states() for each in owned), Counter[str]())
+        for state in ("person", "empty", "abstaining", "offline", "ended", "silent", "wrong_clock"):
+            metrics.CAMERAS.labels(state).set(cameras[state])
+        metrics.ZONES.set(sum(len(each.watch) for each in owned))
+        metrics.CHECKPOINT_AGE.set(unsaved_s)
+        faults = {
+            "the broker does not answer": self._connected_at != now and not rebalancing,
+            "it is waiting for the group to rebalance": rebalancing,
+            "it is loading checkpoints": bool(self._loading),
+            "a partition is making no progress": any(now - each.progressed > STUCK_AFTER_S / 2 for each in owned),
+            "checkpoints are not being stored": unsaved_s > 2 * self._settings.checkpoint_s + STUCK_AFTER_S,
+        }
+        if trouble := next((fault for fault, found in faults.items() if found), None):
+            self._trouble = trouble
+        else:
+            self._trouble, self._well_at = "it has stopped responding", now

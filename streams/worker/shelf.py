@@ -1,0 +1,37 @@
+"""The worker's view of the model table."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import lru_cache
+
+from models.registry import load_recognizer
+from schemas.errors import DamagedRecord, UserError
+from schemas.model_file import Model
+from schemas.settings import Settings
+from streams.model_table import checked_model, stored_bytes
+
+
+class Shelf:
+    def __init__(self, settings: Settings, table: Mapping[bytes, bytes]) -> None:
+        self._settings, self._table = settings, table
+        self._early: dict[str, bytes] = {}
+        self.get = lru_cache(maxsize=16)(self._decode)
+        """A model that `require` has passed."""
+
+    async def require(self, model_id: str) -> None:
+        """Raises DamagedRecord if there is no such model that works, and UserError if the broker cannot say."""
+        if model_id.encode() not in self._table and model_id not in self._early:
+            # The table is not ordered against the input. But a model is stored before its switch, so the topic knows.
+            if (data := await asyncio.to_thread(stored_bytes, self._settings, model_id)) is None:
+                raise DamagedRecord(f"unknown model: {model_id[:64]!r} has not been published")
+            self._early = {key: each for key, each in self._early.items() if key.encode() not in self._table}
+            self._early[model_id] = data
+        try:
+            self.get(model_id)
+        except UserError as error:
+            raise DamagedRecord(f"unusable model: {error}") from error
+
+    def _decode(self, model_id: str) -> Model:
+        model = checked_model(model_id, self._early.get(model_id) or self._table[model_id.encode()])
+        load_recognizer(model)
+        return model

@@ -1,0 +1,101 @@
+"""What the wall clock decides about a partition's zones: when to report them, and when they have fallen silent."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from models.zone import Zone
+from schemas.records import ALL_ZONES, SECOND_US, Control, Entry, Status
+from schemas.settings import Settings
+from streams.worker import metrics
+from streams.worker.partition import Partition
+
+PRESENT_STATUS_S = 0.2
+EMPTY_STATUS_S = 0.9  # just under the cameras' heartbeat
+STATUSES_PER_S = 200  # of a worker, apart from changes of state
+ABANDONED_REPLAY_S = 60
+REPEAT_S = 3  # a void declaration is made again after this long
+
+
+@dataclass(slots=True)
+class _Watched:
+    heard: float
+    late: int
+    declared: float = 0
+    reported: float = 0
+    gist: object = None
+    status: Status | None = None
+
+
+def _late(zone: Zone) -> int:
+    return sum(camera.late for camera in zone.join.cameras.values())
+
+
+def _gist(zone: Zone) -> object:
+    states = [camera.state for camera in zone.join.cameras.values()]
+    return zone.silent, zone.subject is None, zone.open_event and zone.open_event.id, zone.model, states
+
+
+class Watch:
+    """Times are seconds on a monotonic clock."""
+
+    def __init__(self, settings: Settings, partition: Partition, now: float) -> None:
+        self._settings, self._engines = settings, partition.engines
+        self._zones = {
+            (name, replayed): _Watched(now, _late(zone))
+            for replayed, engine in self._engines.items()
+            for name, zone in engine.zones.items()
+        }
+
+    def __len__(self) -> int:
+        return len(self._zones)
+
+    def camera_states(self) -> Counter[str]:
+        statuses = (each.status for (_, replayed), each in self._zones.items() if not replayed)
+        return Counter(camera.state for status in statuses if status for camera in status.cameras)
+
+    def statuses(self, entries: list[Entry], now: float, zones_in_worker: int) -> Iterator[Status]:
+        """Those that are due, now that the engines have processed `entries`."""
+        heard = {(entry.zone, entry.replayed) for entry in entries if type(entry) is not Control}
+        controlled = {(entry.zone, entry.replayed) for entry in entries if type(entry) is Control}
+        if (ALL_ZONES, False) in controlled:
+            controlled |= self._zones.keys()
+        for key in heard | controlled:
+            engine = self._engines[key[1]]
+            if (zone := engine.zones.get(key[0])) is None:
+                if (gone := self._zones.pop(key, None)) and gone.status and not gone.status.silent:
+                    yield _last_word(gone.status)
+                continue
+            watched = self._zones.get(key) or self._zones.setdefault(key, _Watched(now, 0))
+            if key in heard:
+                watched.heard = now
+            pause = max(EMPTY_STATUS_S if zone.subject is None else PRESENT_STATUS_S, zones_in_worker / STATUSES_PER_S)
+            if (gist := _gist(zone)) != watched.gist or (key in heard and now - watched.reported >= pause):
+                late = _late(zone)
+                metrics.LATE.inc(max(0, late - watched.late))
+                watched.status, watched.gist, watched.reported, watched.late = engine.status(key[0]), gist, now, late
+                yield watched.status
+
+    def declarations(self, now: float, connected_s: float, wall_s: float) -> Iterator[Control]:
+        """Only for a worker that has read the whole partition, and has been connected for `connected_s`."""
+        settings = self._settings
+        for (name, replayed), watched in self._zones.items():
+            zone, quiet_s = self._engines[replayed].zones[name], now - watched.heard
+            if quiet_s < settings.silence_s or now - watched.declared < REPEAT_S:
+                continue
+            unheard_since_outage = wall_s - zone.join.appended_us / SECOND_US > connected_s
+            if connected_s < (settings.reconnect_s if unheard_since_outage else settings.silence_s):
+                continue  # its cameras may have yet to reconnect
+            if quiet_s > (ABANDONED_REPLAY_S if replayed else settings.zone_expiry_s):
+                watched.declared = now
+                yield Control(name, "end", replayed=replayed)
+            elif not (replayed or zone.silent):
+                watched.declared = now
+                yield Control(name, "silence")
+
+
+def _last_word(status: Status) -> Status:
+    cameras = [replace(camera, state="ended") for camera in status.cameras]
+    return Status(
+        status.zone, status.time_us, True, False, False, 0, None, {}, None, status.model, cameras, status.replayed
+    )
