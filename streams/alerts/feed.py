@@ -1,0 +1,69 @@
+"""The events and status topics, read from where these rules left off."""
+
+import logging
+from contextlib import suppress
+
+import psutil
+from confluent_kafka import KafkaException, TopicPartition
+
+from producers.kafka import REQUEST_TIMEOUT_S
+from schemas.errors import UserError
+from schemas.records import SECOND_US
+from schemas.settings import Settings
+from streams.alerts.store import Offsets, Store
+from streams.reading import Reader, make_consumer
+
+log = logging.getLogger(__name__)
+
+
+class Feed:
+    """It joins no group, so a restart waits for no rebalance, and each rules file gets every event.
+
+    The state file has the offsets that count. They are committed under `group` too, for tools that show lag, and
+    to fall back on if the file is lost. With neither, reading begins at this process's launch.
+    """
+
+    def __init__(self, settings: Settings, store: Store, group: str) -> None:
+        self._settings, self._store = settings, store
+        self._group = make_consumer(settings, {"group.id": group})
+        try:
+            metadata = self._group.list_topics(timeout=REQUEST_TIMEOUT_S)
+            self.cluster = metadata.cluster_id or ""
+            events, status = (metadata.topics[topic] for topic in (settings.topics.events, settings.topics.status))
+            self.events, _ = self._open(settings.topics.events, list(events.partitions))
+            self.status, self.status_is_whole = self._open(settings.topics.status, list(status.partitions))
+        except KafkaException as error:
+            raise UserError(f"cannot read the offsets of the group {group}: {error.args[0].str()}") from error
+
+    def _open(self, topic: str, partitions: list[int]) -> tuple[Reader, bool]:
+        """A reader, and whether it goes on with no gap."""
+        saved = self._store.offsets(self.cluster, topic)
+        if not saved and topic == self._settings.topics.events:
+            asked = [TopicPartition(topic, partition) for partition in partitions]
+            committed = self._group.committed(asked, REQUEST_TIMEOUT_S)
+            saved = {found.partition: found.offset for found in committed if found.offset >= 0}
+        if not saved:
+            launched_us = round(psutil.Process().create_time() * SECOND_US)
+            return Reader(self._settings, topic, since_us=launched_us), False
+        reader = Reader(self._settings, topic, from_start=True)
+        # An offset beyond the end belongs to a topic that has since been deleted and made again.
+        kept = {part: saved[part] for part, (first, end) in reader.spans.items() if first <= saved.get(part, -1) <= end}
+        if len(kept) < len(saved) and topic == self._settings.topics.events:
+            log.warning("the broker deleted events before these rules had read them")
+        reader.seek(kept)
+        return reader, len(kept) == len(saved)
+
+    @property
+    def offsets(self) -> Offsets:
+        return {reader.topic: dict(reader.positions) for reader in (self.events, self.status)}
+
+    def commit(self) -> None:
+        """Call it only once the state file has these offsets."""
+        topic, positions = self.events.topic, dict(self.events.positions)
+        self._group.poll(0)
+        with suppress(KafkaException):  # the next commit makes up for it
+            self._group.commit(offsets=[TopicPartition(topic, *place) for place in positions.items()])
+
+    def close(self) -> None:
+        for client in (self.events, self.status, self._group):
+            client.close()

@@ -1,0 +1,37 @@
+"""What the rules remember about a zone. It is saved as JSON, so a new field needs a default."""
+
+from pydantic import BaseModel
+
+from schemas.records import Event
+
+
+class Hit(BaseModel):
+    """An action that may become part of a count or a sequence."""
+
+    event: str
+    action: str
+    time_us: int  # a count's actions by their start; a sequence's first action by its end
+
+
+class Spell(BaseModel):
+    """A time without movement, or without a camera."""
+
+    since_us: int
+    alerted: bool = False
+
+
+class RuleMemory(BaseModel):
+    hits: list[Hit] = []
+    matched: list[str] = []  # the latest events that counted, which must not count again when they end
+    spells: dict[str, Spell] = {}  # by camera; "" is the zone itself
+    alerted_us: dict[str, int] = {}  # likewise, for the cool-down
+
+
+class ZoneMemory(BaseModel):
+    zone: str
+    replayed: bool
+    expected: bool = False  # a rule names it, but it has never been heard from
+    reported_us: int | None = None  # the zone's clock when it last had a working camera
+    cameras: list[str] = []
+    under_way: Event | None = None
+    rules: dict[str, RuleMemory] = {}  # by the rule's kind and name

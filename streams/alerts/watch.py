@@ -1,0 +1,124 @@
+"""Applies rules to events and status. It has no clock and no I/O; repeats of events must be dropped before it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from schemas.records import SECOND_US, Event, Status
+from streams.alerts.alert import Alert
+from streams.alerts.memory import RuleMemory, ZoneMemory
+from streams.alerts.rules import Rules, is_like, matches
+from streams.alerts.zone_rule import WORKING, ZoneRule, micros
+
+MAX_STATUS_GAP_US = 30 * SECOND_US  # in a longer one, somebody may have moved unseen
+MAX_REPEAT_US = 900 * SECOND_US  # a status older than this is no repeat: the zone's clock was put back
+MAX_CAMERAS = 256
+
+ZoneKey = tuple[str, bool]
+
+
+@dataclass
+class _Zone:
+    memory: ZoneMemory
+    rules: list[ZoneRule]
+    heard_s: float | None = None  # the caller's clock at the first tick since the zone last reported
+
+
+@dataclass
+class Watch:
+    """Events and status are separate topics, so no result depends on how the two interleave."""
+
+    rules: Rules
+    include_replays: bool = False
+    changed: dict[ZoneKey, ZoneMemory] = field(default_factory=dict)  # for the caller to save and clear
+    _zones: dict[ZoneKey, _Zone] = field(default_factory=dict)
+    _raised: list[Alert] = field(default_factory=list)
+
+    def restore(self, memories: Iterable[ZoneMemory]) -> None:
+        """Also expects the zones that offline rules name, so that they are missed even if they never report."""
+        named = [name for rule in self.rules.rules.values() if rule.kind == "offline" for name in rule.zones or ()]
+        for memory in memories:
+            self._add(memory)
+        for name in named:
+            if "*" not in name and (name, False) not in self._zones and not self._knows(name):
+                self._add(ZoneMemory(zone=name, replayed=False, expected=True))
+
+    def take_alerts(self) -> list[Alert]:
+        alerts = self._raised.copy()
+        self._raised.clear()
+        return alerts
+
+    def on_event(self, event: Event) -> None:
+        if zone := self._zone(event.zone, event.replayed):
+            zone.memory.under_way = event if event.end_us is None else None
+            for rule in zone.rules:
+                if rule.rule.actions:
+                    rule.on_action(event, 0 if event.end_us is None else event.end_us - event.start_us)
+
+    def on_status(self, status: Status) -> None:
+        if not (zone := self._zone(status.zone, status.replayed)):
+            return
+        memory = zone.memory
+        if status.silent or not any(camera.state in WORKING for camera in status.cameras):
+            return
+        last_us = status.time_us if memory.reported_us is None else memory.reported_us
+        gap_us = status.time_us - last_us
+        if -MAX_REPEAT_US < gap_us < 0:
+            return
+        memory.reported_us, zone.heard_s = status.time_us, None
+        memory.cameras = list(dict.fromkeys(memory.cameras + [camera.name for camera in status.cameras]))[-MAX_CAMERAS:]
+        for rule in zone.rules:
+            if gap_us < 0 or (rule.rule.kind == "still" and gap_us > MAX_STATUS_GAP_US):
+                rule.memory.spells.clear()
+            if rule.rule.kind == "still":
+                rule.on_motion(status)
+            elif rule.rule.kind == "offline":
+                rule.on_silence(last_us, status.time_us, gap_us)  # an outage that ended before any tick saw it
+                rule.on_cameras(status)
+            elif memory.under_way and memory.under_way.id == status.event_id:
+                rule.on_action(memory.under_way, micros(status.lasted_s))
+
+    def tick(self, now_us: int, steady_s: float) -> None:
+        """Notice silence, which no record announces if the worker or the broker is gone. Call it when caught up.
+
+        Silence is measured on `steady_s`, a monotonic clock, so this machine's clock need not agree with the cameras'.
+        """
+        for zone in self._zones.values():
+            if zone.heard_s is None:
+                zone.heard_s = steady_s
+            memory, silent_us, before = zone.memory, micros(steady_s - zone.heard_s), len(self._raised)
+            for rule in zone.rules:
+                if rule.rule.kind == "offline" and not (memory.expected and self._knows(memory.zone)):
+                    rule.on_silence(memory.reported_us or now_us - silent_us, now_us, silent_us)
+            if len(self._raised) > before:
+                self.changed[memory.zone, memory.replayed] = memory
+
+    def forget_clocks(self) -> None:
+        """Some status was never read, so a gap in it is no outage."""
+        for zone in self._zones.values():
+            zone.memory.reported_us = None
+            for rule in zone.rules:
+                rule.memory.spells = {subject: spell for subject, spell in rule.memory.spells.items() if spell.alerted}
+
+    def _knows(self, name: str) -> bool:
+        """Whether a live zone has been heard from under some spelling of this name."""
+        heard = (zone.memory for zone in self._zones.values() if not zone.memory.expected)
+        return any(is_like(name, memory.zone) and not memory.replayed for memory in heard)
+
+    def _zone(self, name: str, replayed: bool) -> _Zone | None:
+        if replayed and not self.include_replays:
+            return None
+        zone = self._zones.get((name, replayed)) or self._add(ZoneMemory(zone=name, replayed=replayed))
+        self.changed[name, replayed], zone.memory.expected = zone.memory, False
+        return zone
+
+    def _add(self, memory: ZoneMemory) -> _Zone:
+        # Every replay ends, so none counts as offline.
+        applying = {
+            f"{rule.kind} {name}": (name, rule)
+            for name, rule in self.rules.rules.items()
+            if matches(rule.zones, memory.zone) and not (memory.replayed and rule.kind == "offline")
+        }
+        memory.rules = {key: memory.rules.get(key) or RuleMemory() for key in applying}
+        rules = [ZoneRule(self.rules, *applying[key], memory, memory.rules[key], self._raised) for key in applying]
+        zone = self._zones[memory.zone, memory.replayed] = _Zone(memory, rules)
+        return zone
