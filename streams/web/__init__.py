@@ -1,0 +1,1 @@
+"""The web page: watch zones, review events, and teach new actions."""

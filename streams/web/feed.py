@@ -1,0 +1,190 @@
+"""Reads the topics into the live zones and the store, and outlasts the broker's absences."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from itertools import islice
+
+from confluent_kafka import KafkaException, Message
+from confluent_kafka.admin import AdminClient
+
+from producers.kafka import CONNECT_TIMEOUT_S, client_config, connect
+from schemas.codec import EVENT, STATUS, decode_entry
+from schemas.errors import DamagedRecord, UserError
+from schemas.records import SECOND_US, Event, Features
+from schemas.settings import Settings
+from streams.reading import BATCH, Reader, appended_us, decoded
+from streams.web.silhouettes import strip
+from streams.web.store import CLIP_US, DAY_US, Store, clip_span
+from streams.web.zones import Zones
+
+log = logging.getLogger(__name__)
+
+PAUSE_S = 0.1
+UPKEEP_S = 2
+LOOK_BACK_US = 5 * SECOND_US  # so that the zones are there when the page first opens
+WAITING_BYTES = 64_000_000
+RECORD_OVERHEAD_BYTES = 700
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+class Waiting:
+    """The latest silhouettes. An event is announced after it began, and then claims its own."""
+
+    def __init__(self, limit_bytes: int = WAITING_BYTES) -> None:
+        self._seconds: OrderedDict[tuple[str, int], list[Features]] = OrderedDict()
+        self._room = limit_bytes
+
+    def add(self, records: Iterable[Features]) -> None:
+        for record in records:
+            self._seconds.setdefault((record.zone, record.start_us // SECOND_US), []).append(record)
+            self._room -= _size(record)
+        while self._room < 0:
+            self._room += sum(map(_size, self._seconds.popitem(last=False)[1]))
+
+    def around(self, events: Iterable[Event]) -> list[Features]:
+        seconds = set()
+        for event in {event.id: event for event in events}.values() if self._seconds else ():
+            first_us, last_us = clip_span(event.start_us, event.end_us)
+            seconds |= {(event.zone, second) for second in range(first_us // SECOND_US, last_us // SECOND_US + 1)}
+        return [record for key in seconds for record in self._seconds.get(key, ())]
+
+
+class Feed(threading.Thread):
+    def __init__(self, settings: Settings, store: Store, zones: Zones) -> None:
+        super().__init__(name="feed", daemon=True)
+        self.broker = "connecting"
+        self.problem: str | None = None
+        self._settings, self._store, self._zones = settings, store, zones
+        self._stopping = threading.Event()
+        self._waiting = Waiting()
+        self._recovery: threading.Thread | None = None
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for thread in filter(None, (self, self._recovery)):
+            thread.join(CONNECT_TIMEOUT_S + 1)
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._store.trim(now_us())
+                self._follow()
+            except (UserError, KafkaException) as error:
+                self.broker = "away"
+                lost = f"lost the broker at {self._settings.broker}; trying again"
+                self._report(str(error) if isinstance(error, UserError) else lost)
+            except sqlite3.Error as error:
+                self._report(f"cannot store events in {self._store.path}: {error}")
+            self._stopping.wait(1)
+
+    def _report(self, problem: str) -> None:
+        if self.problem is None:
+            log.warning("%s", problem)
+        self.problem = problem
+
+    def _follow(self) -> None:
+        settings, topics = self._settings, self._settings.topics
+        connect(settings)
+        admin = AdminClient(client_config(settings))
+
+        def source() -> str:
+            return f"{admin.list_topics(topics.events, CONNECT_TIMEOUT_S).cluster_id}/{topics.events}"
+
+        with ExitStack() as stack:
+            began, since_us = source(), now_us() - LOOK_BACK_US
+            features = stack.enter_context(Reader(settings, topics.features, since_us=since_us))
+            statuses = stack.enter_context(Reader(settings, topics.status, since_us=since_us))
+            events = stack.enter_context(Reader(settings, topics.events, from_start=True))
+            self._resume(events, began)
+            expected = self._store.live_zones(now_us() - DAY_US)
+            upkeep_s = time.monotonic() + UPKEEP_S
+            while not self._stopping.is_set():
+                behind = _behind(events)
+                batches = [reader.poll(0) for reader in (features, statuses, events)]
+                self._take_records(batches[0])
+                self._zones.add_statuses(decoded(STATUS, batches[1]), time.monotonic())
+                if batches[2]:
+                    self._take_events(batches[2], behind)
+                    self._store.set_note("place", {"source": began, "positions": list(events.positions.items())})
+                if not _behind(features):
+                    self._zones.expect(expected, time.monotonic())
+                    expected, self.broker, self.problem = [], "connected", None
+                if time.monotonic() > upkeep_s:
+                    if source() != began:
+                        return
+                    self._upkeep(caught_up=not _behind(events))
+                    upkeep_s = time.monotonic() + UPKEEP_S
+                if max(map(len, batches)) < BATCH:
+                    self._stopping.wait(PAUSE_S)
+
+    def _resume(self, events: Reader, source: str) -> None:
+        """Offsets mean nothing on another broker, or in a topic that has been made anew."""
+        place = self._store.note("place")
+        if place and place["source"] == source:
+            spans = events.spans
+            events.seek({at: offset for at, offset in place["positions"] if at in spans and offset <= spans[at][1]})
+
+    def _take_records(self, messages: list[Message]) -> None:
+        records = list(_features(messages))
+        self._zones.add_records(records, time.monotonic())
+        shown = [record for record in records if record.frame_count]
+        self._waiting.add(shown)
+        self._store.add_silhouettes(shown)
+
+    def _take_events(self, messages: list[Message], behind: bool) -> None:
+        events = list(decoded(EVENT, messages))
+        if behind:  # these happened while nobody was reading, so their silhouettes lie further back
+            times_us = [*map(appended_us, messages), *(event.start_us for event in events if not event.replayed)]
+            self._store.set_note("owed_us", min(min(times_us) - CLIP_US, self._store.note("owed_us") or now_us()))
+        news = self._store.add_events(events, now_us())
+        self._store.add_silhouettes(self._waiting.around(news))
+        self._zones.events_changed(event.zone for event in news)
+
+    def _upkeep(self, caught_up: bool) -> None:
+        self._store.trim(now_us())
+        self._zones.forget_old(time.monotonic())
+        idle = not (self._recovery and self._recovery.is_alive())
+        if caught_up and idle and (owed_us := self._store.note("owed_us")):
+            self._recovery = threading.Thread(target=self._recover, args=(owed_us,), daemon=True)
+            self._recovery.start()
+
+    def _recover(self, since_us: int) -> None:
+        """Fetch the silhouettes of missed events, as far as the broker still has them. A failure is tried again."""
+        with (
+            suppress(UserError, KafkaException, sqlite3.Error),
+            Reader(self._settings, self._settings.topics.features, since_us=since_us) as reader,
+        ):
+            backlog = reader.backlog()
+            while messages := list(islice(backlog, BATCH)):
+                self._store.add_silhouettes(record for record in _features(messages) if record.frame_count)
+                if self._stopping.wait(PAUSE_S / 2):  # leaves time for the live view
+                    return
+            if self._store.note("owed_us") == since_us:
+                self._store.set_note("owed_us", None)
+
+
+def _behind(reader: Reader) -> bool:
+    return any(reader.positions[partition] < end for partition, (_, end) in reader.spans.items())
+
+
+def _features(messages: Iterable[Message]) -> Iterator[Features]:
+    """Without the method's features. The worker reports damaged records, so here they are only skipped."""
+    for message in messages:
+        try:
+            entry = decode_entry(message.value() or b"", appended_us(message))
+        except DamagedRecord:
+            continue
+        if isinstance(entry, Features):
+            yield strip(entry)
+
+
+def _size(record: Features) -> int:
+    return len(record.frames) + RECORD_OVERHEAD_BYTES

@@ -1,0 +1,109 @@
+"""What the browser may ask for, with its limits."""
+
+from typing import Annotated, Self, TypeVar
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from schemas.codec import LAST_TIME_US, MAX_NAME_LENGTH
+from schemas.errors import UserError
+from schemas.labels import action_name
+from schemas.records import SECOND_US
+from schemas.text import explain
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+Integer = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+Time = Annotated[int, Field(ge=0, le=LAST_TIME_US)]
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class ById(Form):
+    id: Name
+
+
+class ByName(Form):
+    name: Annotated[str, Field(min_length=1, max_length=255)]
+
+
+class SignIn(Form):
+    token: str
+
+
+class Watch(Form):
+    zone: Name
+    after: Integer = 0
+
+
+class Filters(Form):
+    zone: Name | None = None
+    action: Name | None = None
+    from_us: Integer | None = None
+    to_us: Integer | None = None
+    confidence: float | None = None
+    replayed: bool | None = None
+
+
+class EventPage(Filters):
+    before_us: Integer | None = None
+    before_number: Integer = 0
+
+
+class Stretch(ByName):
+    from_us: Time
+    to_us: Time
+
+    @model_validator(mode="after")
+    def _short(self) -> Self:
+        if self.to_us - self.from_us > 60 * SECOND_US:
+            raise ValueError("ask for at most a minute at a time")
+        return self
+
+
+class Span(Form):
+    start_s: Annotated[float, Field(ge=0, lt=1e9)]
+    end_s: Annotated[float, Field(lt=1e9)]
+    action: str
+    facing_deg: Annotated[float, Field(gt=-1e9, lt=1e9)] | None = None
+
+    _spelling = field_validator("action")(action_name)
+
+    @model_validator(mode="after")
+    def _forwards(self) -> Self:
+        if round(self.end_s, 6) <= round(self.start_s, 6):
+            raise ValueError("a span must end after it starts")
+        return self
+
+
+class Labelling(ByName):
+    labels: list[Span]
+    version: str
+
+
+class Record(Form):
+    zone: Name
+    person: Name
+
+
+class Train(Form):
+    recordings: Annotated[list[str], Field(min_length=1)]
+    method: Name = "default"
+
+
+class Publish(ById):
+    zone: Name | None = None
+
+
+F = TypeVar("F", bound=Form)
+
+
+async def parse(request: web.Request, form: type[F]) -> F:
+    """From the query of a GET, else from the JSON body."""
+    try:
+        if request.method in ("GET", "HEAD"):
+            return form.model_validate(dict(request.query))
+        return form.model_validate_json(await request.read())
+    except ValidationError as error:
+        raise UserError(explain(error, [form])) from None
