@@ -52,8 +52,8 @@ def matches(patterns: list[str] | None, name: str) -> bool:
 
 
 Names = Annotated[list[Name], BeforeValidator(_listed), Field(min_length=1, max_length=1000)]
-Seconds = Annotated[float, Field(ge=0, le=YEAR_S, strict=True)]
-Period = Annotated[float, Field(gt=0, le=YEAR_S, strict=True)]
+Seconds = Annotated[float, Field(ge=0, le=YEAR_S)]
+Period = Annotated[float, Field(gt=0, le=YEAR_S)]
 TimeZone = Annotated[ZoneInfo, PlainValidator(_time_zone)]
 
 _SETTINGS_OF = {
