@@ -156,7 +156,7 @@ class _Actor:
         if name in ("sit_down", "stand_up"):
             self.rest = self.standing if was_seated else exercises.seated_pose(rng, self.standing)
         if name in self.captures and (name == "stand_up" or not was_seated):
-            return _replayed(self.captures[name][rng.integers(len(self.captures[name]))], rng)
+            return _replayed(self.captures[name][int(rng.integers(len(self.captures[name])))], rng)
         if name in TRAVELLING:
             return joints_of(
                 loosened(gait(name, rng, self.rest, seconds, metres, rng.uniform(*self.run_effort)), rng, 0.8)

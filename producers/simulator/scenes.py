@@ -67,6 +67,6 @@ def random_scene(seed: int, captures: Captures | None = None) -> tuple[Performan
     height_m = u(0.7, 1.8) if rng.random() < 0.6 else u(1.8, min(4, 1.2 + 0.6 * distance_m))
     lens_deg = 2 * np.degrees(np.arctan(view_m / 2 / np.hypot(distance_m, height_m - aim_m)))
     rows = round(view_m * u(32, 75))
-    fps = rng.choice([10, 15, 15, 20, 25, 30]) * u(0.97, 1.03)
+    fps = rng.choice([10, 12.5, 15, 15, 15, 25]) * u(0.97, 1.03)
     camera = Camera("cam", 0, distance_m, height_m, lens_deg, aim_m, rng.normal(0, 2), fps, (rows * 3 // 2, rows))
     return show, camera, 0 if rng.random() < 0.15 else u(0.2, 1)

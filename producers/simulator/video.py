@@ -43,7 +43,7 @@ def write_video(path: Path, show: Performance, camera: Camera, input: Input = "v
         stream = file.add_stream("libx264", rate, options)
         stream.width, stream.height = camera.size
         for picture in pictures(show, camera, input):
-            planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)
+            planes = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), np.uint8)
             file.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
         file.mux(stream.encode())
 
