@@ -1,5 +1,7 @@
 """What the empty room looks like, and how far each pixel may stray from that."""
 
+import copy
+
 import cv2
 import numpy as np
 
@@ -11,6 +13,7 @@ _MIN_LIMIT = 11
 _NOISE_LIMITS = 4.0  # times the median difference between frames
 _LEARN_S = 3.0
 _RESTLESS_S = 4.0
+_SHAKY_S = 20.0
 _SAMPLES = 700
 
 
@@ -21,10 +24,10 @@ class Background:
         self.guessed = np.zeros(picture.shape[1:], np.uint8)  # where a subject has hidden the room so far
         self.noise = float(_MIN_LIMIT)  # the limit of a steady pixel
         self._restlessness = np.zeros(picture.shape[1:], np.float32)
-        self._age_s = 0.0
+        self._age_s = self._shaky_until_s = 0.0
         step = max(1, round((picture[0].size / _SAMPLES) ** 0.5))
         self._grid = np.s_[..., step // 2 :: step, step // 2 :: step]
-        self._render()
+        self.render()
 
     def changed(self, picture: np.ndarray) -> np.ndarray:
         return cv2.compare(distance(picture, self.picture), self.limit, cv2.CMP_GT)
@@ -61,31 +64,32 @@ class Background:
         )
         rate = min(elapsed_s / min(span_s, _LEARN_S), 0.5)
         cv2.accumulateWeighted(flat(picture), flat(self._mean), rate, np.concatenate([free] * 3))
-        self._render()
+        self.render()
 
     def replace(self, picture: np.ndarray, where: np.ndarray, guessed: bool = False) -> None:
         for plane, known in zip(picture, self._mean, strict=True):
             cv2.accumulateWeighted(plane, known, 1, where)
         self.guessed = self.guessed | where if guessed else self.guessed & ~where
-        self._render()
+        self.render()
 
-    def shift(self, right: float, down: float, picture: np.ndarray) -> None:
-        """Follow a camera that has turned. What has come into view is taken from the picture."""
-        move, size = np.array([[1, 0, right], [0, 1, down]]), picture.shape[:0:-1]
-        for plane, known in zip(picture, self._mean, strict=True):
-            known[:] = cv2.warpAffine(known, move, size, plane.astype(np.float32), borderMode=cv2.BORDER_TRANSPARENT)
-        self.guessed = cv2.warpAffine(self.guessed, move, size, flags=cv2.INTER_NEAREST)
-        self._render()
+    def turned(self, turn: np.ndarray, picture: np.ndarray) -> "Background":
+        """As a camera sees it that has turned. What has come into view is taken from the picture."""
+        moved, size = copy.deepcopy(self), picture.shape[:0:-1]
+        moved._mean[:] = picture
+        for before, after in zip(self._mean, moved._mean, strict=True):
+            cv2.warpAffine(before, turn, size, after, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_TRANSPARENT)
+        moved.guessed = cv2.warpAffine(self.guessed, turn, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+        moved._shaky_until_s = self._age_s + _SHAKY_S
+        moved.render()
+        return moved
 
-    def refresh(self) -> None:
-        self._render()
-
-    def _render(self) -> None:
+    def render(self) -> None:
         cv2.convertScaleAbs(flat(self._mean), flat(self.picture))
         # Edges shimmer with the least shake or compression.
-        edges = cv2.morphologyEx(self.picture[0], cv2.MORPH_GRADIENT, square(3))
+        self.edges = cv2.morphologyEx(self.picture[0], cv2.MORPH_GRADIENT, square(3))
+        shimmer = 0.5 if self._age_s < self._shaky_until_s else 0.2
         restless = cv2.convertScaleAbs(self._restlessness, alpha=2.5)
-        self.limit = cv2.max(cv2.convertScaleAbs(edges, alpha=0.2, beta=self.noise), restless)
+        self.limit = cv2.max(cv2.convertScaleAbs(self.edges, alpha=shimmer, beta=self.noise), restless)
         cv2.max(self.limit, self.guessed & GUESS_LIMIT, self.limit)
 
 

@@ -1,6 +1,8 @@
 """Groups the patches of a mask into bodies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -11,22 +13,27 @@ _SPECK = 1 / 8000  # of the picture's area
 _MAX_PARTS = 24
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Body:
     box: Box
     area: float
     outlines: list[np.ndarray]
 
-    def owns(self, part: "Body") -> bool:
-        """Whether a smaller patch is a piece of this body, cut off by camouflage or by something in front."""
+    def continues_in(self, part: "Body") -> bool:
+        """Whether a smaller patch is a main piece of this body, cut off by camouflage or by something in front."""
         across, down = self.box.gaps(part.box)
         size = max(self.box.height, self.box.width)
-        if part.area < 0.12 * self.area and max(across, down) < (0.25 if part.area > 0.01 * self.area else 0.05) * size:
-            return True  # a hand or a foot
         narrower, shorter = min(self.box.width, part.box.width), min(self.box.height, part.box.height)
-        if -across > 0.4 * narrower and -0.5 * shorter < down < 0.9 * size and part.area > 0.04 * self.area:
-            return True  # one above the other
-        return part.area < 0.45 * self.area and max(across, down) < 0.04 * size
+        stacked = -across > 0.4 * narrower and -0.5 * shorter < down < 0.9 * size and part.area > 0.04 * self.area
+        return stacked or (part.area < 0.45 * self.area and max(across, down) < 0.04 * size)
+
+    def ends_in(self, part: "Body") -> bool:
+        """Whether a small patch is near enough to be a hand or a foot."""
+        gap = max(self.box.gaps(part.box))
+        return 0.01 * self.area < part.area < 0.12 * self.area and gap < 0.22 * max(self.box.height, self.box.width)
+
+    def joined(self, part: "Body") -> "Body":
+        return Body(self.box.joined(part.box), self.area + part.area, self.outlines + part.outlines)
 
     def moves(self, moved: np.ndarray) -> bool:
         return cv2.countNonZero(moved[self.box.at]) > max(3, 0.01 * self.area)
@@ -40,19 +47,26 @@ def find_bodies(mask: np.ndarray, box: Box, known: list[Box]) -> list[Body]:
     outlines, _ = cv2.findContours(mask[box.at], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=box[:2])
     areas = ((cv2.contourArea(outline) + cv2.arcLength(outline, True) / 2 + 1, outline) for outline in outlines)
     parts = [Body(Box.around(outline), area, [outline]) for area, outline in areas if area >= _SPECK * mask.size]
-    bodies = sorted(parts, key=lambda part: -part.area)[:_MAX_PARTS]
-    at = 0
-    while at < len(bodies) - 1:
-        body = bodies[at]
-        for index in range(at + 1, len(bodies)):
-            part = bodies[index]
-            if body.owns(part) and not _apart(body.box, part.box, known):
-                bodies[at] = Body(body.box.joined(part.box), body.area + part.area, body.outlines + part.outlines)
-                del bodies[index]
-                break
-        else:
-            at += 1
+    parts = sorted((part for part in parts if not _is_sliver(part.box, len(mask))), key=lambda part: -part.area)
+    del parts[_MAX_PARTS:]
+    bodies = []
+    while parts:
+        body = parts.pop(0)
+        while parts and (found := _take(parts, body, body.continues_in, known)):
+            body = reduce(Body.joined, found, body)
+        bodies.append(reduce(Body.joined, _take(parts, body, body.ends_in, known), body))
     return bodies
+
+
+def _is_sliver(box: Box, rows: int) -> bool:
+    """An edge of the room that has slipped a little."""
+    return box.height <= rows // 40 and box.width > 3 * box.height
+
+
+def _take(parts: list[Body], body: Body, belongs: Callable[[Body], bool], known: list[Box]) -> list[Body]:
+    found = [part for part in parts if belongs(part) and not _apart(body.box, part.box, known)]
+    parts[:] = [part for part in parts if part not in found]
+    return found
 
 
 def _apart(one: Box, other: Box, known: list[Box]) -> bool:

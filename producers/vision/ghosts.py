@@ -33,16 +33,18 @@ def uncover(room: np.ndarray, seed: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """The room as it would be with nobody in it, and the mask of what stands out from that and touches the seed."""
     rows = len(seed)
     moved = Box.around(seed)
-    plain = _row_medians(room, max(round(0.3 * rows), min(round(1.2 * moved.width), rows // 2)))
+    plain = _row_medians(room, max(round(0.3 * rows), round(2.5 * cv2.countNonZero(seed) / moved.height)))
     standing = cv2.medianBlur(cv2.compare(distance(room, plain), GUESS_LIMIT, cv2.CMP_GT), 3)
+    standing = cv2.medianBlur(standing & ~_open_ground(room, standing), 3)
     reach = moved.grown(round(0.2 * rows), rows, room.shape)
     found = _touching(standing & _filled(reach, seed.shape), seed)
     below = max(Box.around(found).bottom - moved.top, moved.height)
     if moved.height > 0.8 * below:  # the legs moved too, so nothing of the body lies far from the seed
         reach = moved.grown(below // 12, below // 8, room.shape)
     else:  # at most a head and shoulders lie above moving hands
-        reach = moved.grown(below // 3, rows, room.shape)._replace(top=max(moved.top - round(0.55 * below), 0))
-    return plain, cv2.dilate(_touching(found & _filled(reach, seed.shape), seed), square(3))
+        reach = moved.grown(below // 2, rows, room.shape)._replace(top=max(moved.top - round(0.55 * below), 0))
+    hidden = cv2.dilate(_touching(found & _filled(reach, seed.shape), seed), square(3))
+    return _bridge(room, plain, hidden), hidden
 
 
 def left_behind(mask: np.ndarray, stirred: np.ndarray, box: Box) -> np.ndarray | None:
@@ -55,6 +57,31 @@ def left_behind(mask: np.ndarray, stirred: np.ndarray, box: Box) -> np.ndarray |
     rest = np.zeros_like(mask)
     rest[box.at] = mask[box.at] & ~cv2.dilate(hull, square(3))
     return rest
+
+
+def _open_ground(room: np.ndarray, standing: np.ndarray) -> np.ndarray:
+    """Smooth stretches that are mostly plain room: what stands out in them is light or shade, for it has no outline."""
+    edges = cv2.morphologyEx(flat(room), cv2.MORPH_GRADIENT, square(3)).reshape(room.shape).sum(0, np.uint16)
+    count, labels = cv2.connectedComponents((edges < 0.6 * GUESS_LIMIT).view(np.uint8), connectivity=4)
+    plain = np.bincount(labels[standing > 0], minlength=count) < 0.5 * np.bincount(labels.ravel())
+    plain[0] = False
+    return (plain * np.uint8(255)).take(labels)
+
+
+def _bridge(room: np.ndarray, plain: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """For each hidden pixel, the middle value of the room to its left, the room to its right and the plain room."""
+    width = hidden.shape[1]
+    gap, columns = cv2.dilate(hidden, square(3)) > 0, np.arange(width, dtype=np.int16)
+    left = np.maximum.accumulate(np.where(gap, -1, columns), axis=1)
+    right = np.minimum.accumulate(np.where(gap, width, columns)[:, ::-1], axis=1)[:, ::-1]
+    y, x = np.nonzero(hidden)
+    middle = plain[:, y, x]
+    one, other = (
+        np.where((0 <= side) & (side < width), room[:, y, side % width], middle) for side in (left[y, x], right[y, x])
+    )
+    guess = room.copy()
+    guess[:, y, x] = middle.clip(np.minimum(one, other), np.maximum(one, other))
+    return guess
 
 
 def _filled(box: Box, shape: tuple[int, ...]) -> np.ndarray:

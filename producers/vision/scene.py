@@ -1,12 +1,11 @@
 """One view of a room over time: keeps the background true and finds the subject in each picture."""
 
-import copy
-
 import cv2
 import numpy as np
 
+from producers.vision.aim import find_turn
 from producers.vision.background import Background
-from producers.vision.bodies import find_bodies
+from producers.vision.bodies import Body, find_bodies
 from producers.vision.box import Box
 from producers.vision.ghosts import ghostliness, left_behind, uncover
 from producers.vision.picture import distance, square
@@ -34,15 +33,18 @@ class Scene:
         self._guessing = False
         self._stirred_s = 0.0
         self._stirred = np.zeros_like(allowed)
-        self._since_guess_s = 1.0
+        self._since_guess_s = self._since_miss_s = 1.0
 
     def update(self, picture: np.ndarray, elapsed_s: float) -> None:
         self._since_upkeep_s += elapsed_s
         self._since_guess_s += elapsed_s
+        self._since_miss_s += elapsed_s
         due = self._since_upkeep_s >= (_GUESSING_UPKEEP_S if self._guessing else _UPKEEP_S)
         changed = self._changed(picture)
         if self.upset_s or cv2.countNonZero(changed) > self._changed_count + _JUMP * changed.size:
-            changed = self._adjust(picture, changed)
+            changed = self._adjust(picture)
+        elif due:
+            changed = self._follow_aim(picture, changed)
         self._changed_count = cv2.countNonZero(changed)
         if (self.upset_s or self._changed_count > 0.04 * changed.size) and self._widespread(changed):
             self._ride_out(picture, elapsed_s)
@@ -56,23 +58,30 @@ class Scene:
     def _changed(self, picture: np.ndarray) -> np.ndarray:
         return self.background.changed(picture) & self._allowed
 
-    def _adjust(self, picture: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    def _adjust(self, picture: np.ndarray) -> np.ndarray:
         """Explain a sudden change by the light, or else by the camera's aim."""
-        background = self.background
-        background.level(picture, self._previous, cv2.dilate(self.mask, square(7)) | ~self._allowed)
-        background.refresh()
-        changed = self._changed(picture)
-        count = cv2.countNonZero(changed)
-        if count > self._changed_count + _JUMP * changed.size and self._widespread(changed, 0.02):
-            before, now = (each[0].astype(np.float32) for each in (background.picture, picture))
-            window = cv2.createHanningWindow(now.shape[::-1], cv2.CV_32F)
-            (right, down), _ = cv2.phaseCorrelate(before, now, window)
-            if max(abs(right), abs(down)) > 0.3:
-                shifted = copy.deepcopy(background)
-                shifted.shift(right, down, picture)
-                if cv2.countNonZero(shifted.changed(picture) & self._allowed) < 0.7 * count:
-                    self.background, self._previous = shifted, picture
-                    return self._changed(picture)
+        self.background.level(picture, self._previous, cv2.dilate(self.mask, square(7)) | ~self._allowed)
+        self.background.render()
+        return self._follow_aim(picture, self._changed(picture))
+
+    def _follow_aim(self, picture: np.ndarray, changed: np.ndarray) -> np.ndarray:
+        """If the room's edges have moved all over the picture, move the background after them."""
+        if self._since_miss_s < 1 or cv2.countNonZero(changed) < 0.003 * changed.size:
+            return changed
+        free = self._allowed & ~cv2.dilate(self.mask, square(7))
+        edges = cv2.compare(self.background.edges, 2 * self.background.noise, cv2.CMP_GT) & free
+        slipped = changed & edges
+        count = cv2.countNonZero(slipped)
+        if count < 0.08 * cv2.countNonZero(edges) or Box.around(slipped).width < changed.shape[1] / 2:
+            return changed
+        turn = find_turn(self.background.picture[0], picture[0], free)
+        if turn is not None:
+            turned = self.background.turned(turn, picture)
+            left = turned.changed(picture) & self._allowed
+            if cv2.countNonZero(left & free) < cv2.countNonZero(changed & free) - 0.5 * count:
+                self.background, self._previous = turned, picture
+                return left
+        self._since_miss_s = 0.0
         return changed
 
     def _widespread(self, changed: np.ndarray, share: float = 0.06) -> bool:
@@ -95,34 +104,32 @@ class Scene:
                 self._guess(self.mask)
 
     def _look(self, picture: np.ndarray, changed: np.ndarray, elapsed_s: float, due: bool) -> None:
-        box = self._segment(picture, changed, due)
-        bodies = find_bodies(self.mask, box, self.tracker.boxes) if box.area else []
-        if (
-            bodies
-            and self._since_guess_s > 0.25
-            and (due or not self.tracker.subject or self.tracker.subject.age_s < 0.5)
-        ):
-            seeds = [
-                body
-                for body in bodies[:3]
-                if body.area > 12
-                and cv2.countNonZero(self.moved[body.box.at]) > 3
-                and ghostliness(picture, self.background.picture, self.mask, body.box) > 0.3
-            ]
-            if seeds:
-                self._since_guess_s = 0.0
-                if self._guess(self.mask & np.bitwise_or.reduce([body.paint(changed.shape) for body in seeds])):
-                    box = self._segment(picture, self._changed(picture), False)
-                    bodies = find_bodies(self.mask, box, []) if box.area else []
-                    self.tracker = Tracker()
-        self.tracker.update(bodies, picture, self.mask, self.moved, elapsed_s)
+        bodies = self._segment(picture, changed, due)
+        subject = self.tracker.subject
+        seed = None
+        if self._since_guess_s > 0.25 and (due or not subject or subject.age_s < 0.5):
+            seed = self._find_shifted(picture, bodies)
+        guessed = seed is not None and self._guess(seed)
+        if guessed:
+            bodies = self._segment(picture, self._changed(picture), False)
+        self.tracker.update(bodies, picture, self.mask, self.moved, elapsed_s, vouched=guessed)
 
-    def _segment(self, picture: np.ndarray, changed: np.ndarray, due: bool) -> Box:
-        """Set the masks of bodies and of motion, and give the box that holds them."""
+    def _find_shifted(self, picture: np.ndarray, bodies: list[Body]) -> np.ndarray | None:
+        """The mask of moving bodies that are in the background too, if there are any."""
+        moving = [body for body in bodies[:4] if body.area > 12 and body.moves(self.moved)]
+        if not moving:
+            return None
+        mask = self.mask & ~self.background.guessed
+        shifted = [body for body in moving if ghostliness(picture, self.background.picture, mask, body.box) > 0.3]
+        outlines = [outline for body in shifted for outline in body.outlines]
+        return cv2.drawContours(np.zeros_like(mask), outlines, -1, 255, cv2.FILLED) if shifted else None
+
+    def _segment(self, picture: np.ndarray, changed: np.ndarray, due: bool) -> list[Body]:
+        """Set the masks of bodies and of motion."""
         box = Box.around(cv2.erode(changed, square(2)))
         if not box.area:
             self.mask = self.moved = self._nothing
-            return box
+            return []
         box = box.grown(3, 3, changed.shape)
         subject = self.tracker.subject
         standing = subject.body.box if subject else box
@@ -134,9 +141,10 @@ class Scene:
         self.moved[box.at] = cv2.compare(step, 1.3 * self.background.noise, cv2.CMP_GT)
         if self._guessing:
             self._stirred |= self.moved
-        return box
+        return find_bodies(self.mask, box, self.tracker.boxes)
 
     def _guess(self, seed: np.ndarray) -> bool:
+        self._since_guess_s = 0.0
         plain, hidden = uncover(self.background.picture, seed)
         box = Box.around(hidden)
         if box.height < 0.15 * len(seed) or box.width > 2 * box.height:
@@ -157,7 +165,7 @@ class Scene:
             elif track.alive:
                 near = box.grown(box.height, box.height // 3, changed.shape).at
                 darker = cv2.compare(picture[0][near], background.picture[0][near], cv2.CMP_LT)
-                hidden[near] |= changed[near] & (self.mask[near] | darker)
+                hidden[near] |= self.mask[near] | (changed[near] & darker)
             else:
                 undecided[box.at] = self.mask[box.at]
         if self._guessing:

@@ -31,7 +31,7 @@ class Shadows:
     def bodies(
         self, picture: np.ndarray, background: Background, changed: np.ndarray, box: Box, floor: int, elapsed_s: float
     ) -> np.ndarray:
-        """The changed pixels in the box that are no shadow. Rows from `floor` down are floor. Learns if time elapsed."""
+        """The changed pixels of the box that are no shadow. The floor starts at row `floor`. Learns if time passed."""
         at = (slice(None), *box.at)
         now, known = picture[at] - ZERO, background.picture[at] - ZERO
         ratio = now[0] / np.maximum(known[0], 1)
@@ -63,9 +63,11 @@ class Shadows:
         neighbours = np.array([[1], [width]])
         seen, expected = (each.take(pixels + neighbours) - each.take(pixels - neighbours) for each in (now, known))
         ratios = ratio.take(pixels)
-        expected = (expected * ratios).clip(-8, 8)
+        textured = (np.abs(expected) >= 3) & (np.abs(expected) < 24)  # neither noise nor an edge
+        expected = (expected * ratios).clip(-8, 8) * textured
+        agreement = expected * seen.clip(-8, 8)
         # Positive where more than a third of the room's texture shows; compression wipes some of it out.
-        votes = (expected * (seen.clip(-8, 8) - 0.3 * expected)).sum(0)
+        votes = (agreement - 0.25 * np.abs(agreement) - 0.22 * expected**2).sum(0)
         bins = (ratios / _STEP).astype(int).clip(0, _BINS - 1) + _BINS * (pixels >= split * width)
         self._evidence += np.bincount(bins, votes, 2 * _BINS).reshape(2, _BINS)
         for zone, scores in enumerate(self._evidence + _PRIOR_WEIGHT * _PRIOR):

@@ -87,8 +87,15 @@ class Tracker:
         return sum(1 + bool(track.merged_s) for track in self.tracks if track.alive and track.active_s > 0.3) > 1
 
     def update(
-        self, bodies: list[Body], picture: np.ndarray, mask: np.ndarray, moved: np.ndarray, elapsed_s: float
+        self,
+        bodies: list[Body],
+        picture: np.ndarray,
+        mask: np.ndarray,
+        moved: np.ndarray,
+        elapsed_s: float,
+        vouched: bool,
     ) -> None:
+        """`vouched` says that the largest body is known to have moved."""
         free = [body for body in bodies if body.area >= _MIN_AREA * mask.size]
         taken: list[Track] = []
         for track in sorted(self.tracks, key=lambda track: (track is not self.subject, not track.alive)):
@@ -109,6 +116,8 @@ class Tracker:
         for body in free:
             self.tracks.append(Track(body, body.box, body.area, body.box.height))
             self.tracks[-1].advance(body, moved, elapsed_s)
+        for track in self.tracks if vouched and bodies else ():
+            track.alive |= track.body is bodies[0] and track.body.box.height >= _TALL * len(mask)
         self._choose()
 
     def drop(self, track: Track) -> None:
