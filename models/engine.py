@@ -51,13 +51,13 @@ class Engine:
         return self._collect()
 
     def process_joined(self, name: str, windows: list[Window]) -> list[Event]:
-        """A whole input of one zone that has been through the join already."""
-        zone = self.zones[name] = Zone(name, self.assigned[ALL_ZONES])
+        """Like `process`, for the next windows of one zone, which have been through the join already."""
+        zone = self.zones.setdefault(name, Zone(name, self.assigned[ALL_ZONES]))
         step = BATCH_RECORDS // 8
         for at in range(0, len(windows), step):
             self._queue(zone, windows[at : at + step])
             self._recognize([zone])
-        return self.finish()
+        return self._collect()
 
     def status(self, name: str) -> Status:
         zone = self.zones[name]
@@ -92,12 +92,18 @@ class Engine:
         if zone is None:
             zone = self.zones[record.zone] = Zone(record.zone, self.assigned.model_of(record.zone), record.replayed)
         zone.silent = False
-        if windows := zone.join.add(record):
+        join = zone.join
+        clock_us = join.clock_us
+        if windows := join.add(record):
             self._queue(zone, windows)
-        if zone.subject is not None:
-            self._notice_absence(zone, zone.join.clock_us or 0)
-            if record.state == "ended" and zone.join.ended:
+        if zone.subject is None:
+            return
+        if join.clock_us != clock_us:
+            self._notice_absence(zone, join.clock_us or 0)
+            if join.ended:
                 self._lose_subject(zone, zone.seen_until_us)
+        elif join.unusable_since_us and join.adrift:
+            self._settle(zone)
 
     def _obey(self, control: Control) -> None:
         zone = self.zones.get(control.zone)

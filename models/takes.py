@@ -45,10 +45,14 @@ class Joined:
         return max(0, self._end_us - self.origin_us) / SECOND_US
 
 
+def person_of(name: str) -> str:
+    return name.partition("_")[0]
+
+
 def make_take(name: str, entries: Iterable[Entry], labels: list[Label], origin_us: int | None = None) -> Take:
     joined = Joined(name, entries, origin_us)
     windows = list(joined)
-    return Take(name, name.partition("_")[0], joined.origin_us, joined.duration_s, windows, labels)
+    return Take(name, person_of(name), joined.origin_us, joined.duration_s, windows, labels)
 
 
 def select_cameras(take: Take, names: Collection[str]) -> Take:
@@ -58,7 +62,7 @@ def select_cameras(take: Take, names: Collection[str]) -> Take:
 
 def run_take(model: Model, take: Take) -> list[Event]:
     engine = Engine(model)
-    return engine.process_joined(take.name, take.windows)
+    return engine.process_joined(take.name, take.windows) + engine.finish()
 
 
 def windows_between(take: Take, start_s: float, end_s: float) -> list[Window]:
