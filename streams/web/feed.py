@@ -18,6 +18,7 @@ from schemas.errors import DamagedRecord, UserError
 from schemas.records import SECOND_US, Event, Features
 from schemas.settings import Settings
 from streams.reading import BATCH, Reader, appended_us, decoded
+from streams.web.bookmarks import Bookmarks
 from streams.web.silhouettes import strip
 from streams.web.store import CLIP_US, DAY_US, Store, clip_span
 from streams.web.zones import Zones
@@ -94,16 +95,12 @@ class Feed(threading.Thread):
         settings, topics = self._settings, self._settings.topics
         connect(settings)
         admin = AdminClient(client_config(settings))
-
-        def source() -> str:
-            return f"{admin.list_topics(topics.events, CONNECT_TIMEOUT_S).cluster_id}/{topics.events}"
-
         with ExitStack() as stack:
-            began, since_us = source(), now_us() - LOOK_BACK_US
+            since_us = now_us() - LOOK_BACK_US
             features = stack.enter_context(Reader(settings, topics.features, since_us=since_us))
             statuses = stack.enter_context(Reader(settings, topics.status, since_us=since_us))
             events = stack.enter_context(Reader(settings, topics.events, from_start=True))
-            self._resume(events, began)
+            bookmarks = Bookmarks(events, self._store)
             expected = self._store.live_zones(now_us() - DAY_US)
             upkeep_s = time.monotonic() + UPKEEP_S
             while not self._stopping.is_set():
@@ -111,26 +108,18 @@ class Feed(threading.Thread):
                 batches = [reader.poll(0) for reader in (features, statuses, events)]
                 self._take_records(batches[0])
                 self._zones.add_statuses(decoded(STATUS, batches[1]), time.monotonic())
-                if batches[2]:
-                    self._take_events(batches[2], behind)
-                    self._store.set_note("place", {"source": began, "positions": list(events.positions.items())})
+                if unread := bookmarks.unread(batches[2]):
+                    self._take_events(unread, behind)
+                    bookmarks.save(unread)
                 if not _behind(features):
                     self._zones.expect(expected, time.monotonic())
                     expected, self.broker, self.problem = [], "connected", None
                 if time.monotonic() > upkeep_s:
-                    if source() != began:
-                        return
+                    admin.list_topics(topics.events, CONNECT_TIMEOUT_S)  # a reader never says that the broker is gone
                     self._upkeep(caught_up=not _behind(events))
                     upkeep_s = time.monotonic() + UPKEEP_S
                 if max(map(len, batches)) < BATCH:
                     self._stopping.wait(PAUSE_S)
-
-    def _resume(self, events: Reader, source: str) -> None:
-        """Offsets mean nothing on another broker, or in a topic that has been made anew."""
-        place = self._store.note("place")
-        if place and place["source"] == source:
-            spans = events.spans
-            events.seek({at: offset for at, offset in place["positions"] if at in spans and offset <= spans[at][1]})
 
     def _take_records(self, messages: list[Message]) -> None:
         records = list(_features(messages))
