@@ -26,17 +26,20 @@ log = logging.getLogger(__name__)
 
 
 class Rig:
-    """Files play from `start_us`, or else from the next whole second. No camera starts before `start_us`."""
+    """Files play from `start_us`, or else from the next whole second. No camera starts before `start_us`.
 
-    def __init__(self, cameras: Sequence[Camera], start_us: int | None = None) -> None:
-        self._start_us, self._stop = start_us, Event()
+    Live cameras are tried for ever, unless `patient` is false and none of them can be opened at all.
+    """
+
+    def __init__(self, cameras: Sequence[Camera], start_us: int | None = None, patient: bool = True) -> None:
+        self._start_us, self._patient, self._stop = start_us, patient, Event()
         self._threads: list[Thread] = []
         self._files: dict[str, list[tuple[Camera, Iterable[Picture]]]] = {}
-        self.live: list[LiveSource] = []
+        self._live: list[LiveSource] = []
         self.failures: list[str] = []
         for camera in cameras:
             if camera.address.live:
-                self.live.append(LiveSource(camera, self._stop))
+                self._live.append(LiveSource(camera, self._stop, self._report))
                 continue
             try:
                 file = open_file(camera)
@@ -52,7 +55,7 @@ class Rig:
     def started(self, sink: Sink) -> Iterator[None]:
         cv2.setNumThreads(1)
         origin_us = self._start_us or (now_us() // SECOND_US + 1) * SECOND_US
-        jobs = [partial(self._watch, source, sink) for source in self.live]
+        jobs = [partial(self._watch, source, sink) for source in self._live]
         # One thread plays a zone's files, so that their records keep the order that `extract` gives them.
         jobs += [partial(self._play, files, origin_us, sink) for files in self._files.values()]
         self._threads = [Thread(target=job, daemon=True) for job in jobs]
@@ -72,6 +75,13 @@ class Rig:
     def stop(self) -> None:
         """Each camera sends what it has, and a last record that says its run has ended."""
         self._stop.set()
+
+    def _report(self, news: str) -> None:
+        if self._patient or self._files or any(source.ever_worked or not source.problem for source in self._live):
+            log.warning("%s", news)
+        else:
+            self.failures.append(news)
+            self.stop()
 
     def _wait_until(self, time_us: int) -> None:
         while (left_us := time_us - now_us()) > 0 and not self._stop.wait(min(left_us / SECOND_US, 1)):

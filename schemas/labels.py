@@ -22,6 +22,7 @@ _SPELLINGS = {
     "facing_deg": r"facing(deg|degrees)?",
 }
 _NO_VALUE = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+_COMMENT = re.compile(r"#(?![A-Z]+[!?/]|#+$)")  # but not a spreadsheet's #VALUE! or ####
 _HEADER_WITHIN_LINES = 50
 
 
@@ -39,9 +40,9 @@ def action_name(text: str) -> str:
     if not name:
         raise ValueError("the action is missing")
     # A spreadsheet would take a name that starts with one of these signs for a formula.
-    if name[0] in "=+-@" or len(name) > MAX_NAME_LENGTH or not name.isprintable():
+    if name[0] in "=+-@" or len(name) > MAX_NAME_LENGTH or re.search(r"[\x00-\x1f\x7f-\x9f]", name):
         raise ValueError(
-            f"{name[:40]!r} cannot name an action: use up to {MAX_NAME_LENGTH} characters, not starting = + - or @"
+            f"{name[:40]!r} cannot name an action: use up to {MAX_NAME_LENGTH} plain characters, the first not =+-@"
         )
     return name
 
@@ -50,14 +51,19 @@ def read_labels(path: Path) -> list[Label]:
     """In time order, without repeated rows."""
     lines = io.StringIO(read_text(path, "label file")).readlines()
     header_at, separator, columns = _find_header(path, lines)
-    rows = csv.reader(lines[header_at + 1 :], delimiter=separator, skipinitialspace=True, strict=False)
+    rows = csv.reader(lines[header_at + 1 :], delimiter=separator, skipinitialspace=True, strict=True)
+    body = "".join(lines[header_at + 1 :])
+    decimal_commas = separator != "," and re.search(r"\d,\d" if separator == ";" else r"\d,\d\d?\b", body)
+    thousands_mark = "." if decimal_commas else ","
     labels = []
     try:
         for row in rows:
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#") and _columns(cells) != columns:
-                labels.append(_label(cells, columns, separator))
-    except (ValueError, csv.Error) as error:
+            if any(cells) and not _COMMENT.match(cells[0]) and _columns(cells) != columns:
+                labels.append(_label(cells, columns, thousands_mark))
+    except csv.Error as error:
+        raise UserError(f"{path}: a quote is misplaced or left open by line {header_at + 1 + rows.line_num}") from error
+    except ValueError as error:
         raise UserError(f"{path}, line {header_at + 1 + rows.line_num}: {error}") from None
     return sorted(dict.fromkeys(labels), key=lambda label: (label.start_s, label.end_s))
 
@@ -97,41 +103,39 @@ def _columns(cells: list[str]) -> list[str | None]:
     return [next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, word)), None) for word in words]
 
 
-def _label(cells: list[str], columns: list[str | None], separator: str) -> Label:
+def _label(cells: list[str], columns: list[str | None], thousands_mark: str) -> Label:
     if any(cells[len(columns) :]):
-        raise ValueError(f"it has more cells than the header's {len(columns)}; quote a value that holds {separator!r}")
+        raise ValueError(f"it has more cells than the header's {len(columns)}; put a value with a comma in quotes")
     row = dict(zip(columns, cells, strict=False))
-    start_s, end_s = (_seconds(name, row.get(name, ""), separator) for name in COLUMNS[:2])
+    start_s, end_s = (_seconds(name, row.get(name, ""), thousands_mark) for name in COLUMNS[:2])
     if end_s <= start_s:
         raise ValueError(f"end_s ({row['end_s']}) must be later than start_s ({row['start_s']})")
     facing = row.get("facing_deg", "").lower()
     facing_deg = None
     if facing not in _NO_VALUE:
-        facing_deg = _number(re.sub(r"\s*(°|deg|degrees)$", "", facing), separator)
+        facing_deg = _number(re.sub(r"\s*(°|deg|degrees)$", "", facing), thousands_mark)
         if facing_deg is None:
             raise ValueError(f"facing_deg is {facing!r}: give a number of degrees, or leave it empty")
     return Label(start_s, end_s, action_name(row.get("action", "")), facing_deg)
 
 
-def _seconds(name: str, text: str, separator: str) -> float:
+def _seconds(name: str, text: str, thousands_mark: str) -> float:
     if clock := re.fullmatch(r"(?:(\d{1,5}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]?\d(?:[.,]\d+)?)", text):
         hours, minutes, rest = clock.groups("0")
         return round(int(hours) * 3600 + int(minutes) * 60 + float(rest.replace(",", ".")), 6)
-    seconds = _number(re.sub(r"\s*(s|secs?|seconds)$", "", text.lower()), separator)
+    seconds = _number(re.sub(r"\s*(s|secs?|seconds)$", "", text.lower()), thousands_mark)
     if seconds is None or seconds < 0:
         raise ValueError(f"{name} is {text!r}: give the time from the start as seconds, m:ss or h:mm:ss")
     return seconds
 
 
-def _number(text: str, separator: str) -> float | None:
+def _number(text: str, thousands_mark: str) -> float | None:
     """With a decimal point or comma, and perhaps with its thousands set apart."""
-    text = text.replace("−", "-").removeprefix("'")
-    if separator != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise ValueError(
-            f"{text!r} could be {text.replace(',', '.')} or {text.replace(',', '')}: write it as one of those"
-        )
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").removeprefix("'")
+    if parts := re.fullmatch(rf"([1-9]\d{{0,2}})[{thousands_mark}](\d{{3}})", text):
+        raise ValueError(f"{text!r} could be {parts[1]}.{parts[2]}0 or {parts[1]}{parts[2]}: write it as one of those")
     if grouped := re.fullmatch(r"([1-9]\d{0,2}(?:([,.])(?=.*(?!\2)[,.])|[\s'’])\d{3})([,.]\d+)?", text):
         text = re.sub(r"\D", "", grouped[1]) + (grouped[3] or "")
-    if re.fullmatch(r"[+-]?(\d{1,9}([.,]\d*)?|[.,]\d+)(e[+-]?0*\d)?", text):
+    if re.fullmatch(r"[+-]?(\d{1,9}([.,]\d*)?|[.,]\d+)(e-\d{1,3}|e\+?0*\d)?", text):
         return float(text.replace(",", "."))
     return None

@@ -26,11 +26,14 @@ def read_text(path: Path, kind: str) -> str:
 
 
 def read_toml(path: Path, kind: str) -> dict[str, Any]:
+    text = read_text(path, kind)
     try:
-        return tomllib.loads(read_text(path, kind))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         backslash = "'\\'" in str(error) or "hex value" in str(error)
         hint = "; put text with backslashes in 'single quotes'" if backslash else ""
+        if not backslash and any(sign in text for sign in "\xa0“”‘’"):
+            hint = "; it holds curly quotes or non-breaking spaces, so retype those"
         raise UserError(f"{path} is not valid TOML: {error}{hint}") from None
 
 

@@ -29,7 +29,7 @@ def extract(source: Input, output: Path, overwrite: bool, progress: Progress) ->
                 if isinstance(entry, Control) and entry.model in source.models:
                     writer.write(source.models[entry.model])
                 writer.write(entry)
-                if writer.count % 64 == 0:
+                if writer.count % 64 == 1:
                     progress(source.share_read)
         if labels:
             shutil.copyfile(labels, labels_path(output))

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -110,22 +111,18 @@ class LiveInput(Input):
         super().__init__(name, None)
         self._records: SimpleQueue[Entry] = SimpleQueue()
         self.origin_us = now_us() // SECOND_US * SECOND_US
-        self._rig = Rig(cameras, self.origin_us)
+        self._rig = Rig(cameras, self.origin_us, patient=False)
 
     def _arrive(self, record: Features, live: bool) -> None:
         record.sent_us = record.appended_us = now_us()
         self._records.put(record)
 
     def entries(self) -> Iterator[Entry]:
-        sources = self._rig.live
         with self._rig.started(self._arrive):
             while self._rig.running:
-                if all(source.problem and not source.ever_worked for source in sources):
-                    raise UserError("; ".join(source.complaint for source in sources))
-                try:
+                with suppress(Empty):
                     yield self._records.get(timeout=0.1)
-                except Empty:
-                    continue
+        raise UserError("; ".join(self._rig.failures))
 
     def batches(self) -> Iterator[list[Entry]]:
         return ([entry] for entry in self.entries())
@@ -158,7 +155,9 @@ def open_input(source: str | Path, cameras: Sequence[str] | None = None, input: 
     return FileInput(name, labels_file, chosen)
 
 
-def find_inputs(paths: Iterable[str | Path], input: str | None = None) -> list[Input]:
+def find_inputs(
+    paths: Iterable[str | Path], input: str | None = None, cameras: Sequence[str] | None = None
+) -> list[Input]:
     """The labelled sessions, recordings and clips in `paths`. Nothing is extracted yet."""
     found: dict[Path, Input] = {}
     for given in map(Path, paths):
@@ -169,14 +168,18 @@ def find_inputs(paths: Iterable[str | Path], input: str | None = None) -> list[I
         if not members:
             raise UserError(f"{given} holds no sessions, recordings or clip folders (ACTION/VIDEO)")
         for path in members:
-            found.setdefault(path.parent.resolve() / path.name, _labelled(path, input))
+            found.setdefault(path.parent.resolve() / path.name, _labelled(path, input, cameras))
     return list(found.values())
 
 
 def load_takes(
     paths: Iterable[str | Path], input: str | None = None, progress: Progress = lambda _: None
 ) -> list[Take]:
-    inputs = find_inputs(paths, input)
+    return read_takes(find_inputs(paths, input), progress)
+
+
+def read_takes(inputs: Sequence[Input], progress: Progress) -> list[Take]:
+    """Videos are extracted on all cores."""
     cameras = [camera for each in inputs if isinstance(each, FileInput) for camera in each.cameras]
     extracted = iter(extract_each(cameras, progress))
     takes = []
@@ -225,14 +228,14 @@ def _is_clip(path: Path) -> bool:
     return not (described or is_recording(path))
 
 
-def _labelled(path: Path, input: str | None) -> Input:
+def _labelled(path: Path, input: str | None, cameras: Sequence[str] | None) -> Input:
     if _is_clip(path):
         try:
             action = action_name(Path(os.path.abspath(path)).parent.name)  # noqa: PTH100 (a link keeps its own folder)
         except ValueError as error:
             raise UserError(f"{path.parent}: {error}") from None
-        return FileInput(path.stem, None, with_input([lone_camera(path)], input), action)
-    opened = open_input(path, input=input)
+        return FileInput(path.stem, None, with_input(choose_cameras([lone_camera(path)], cameras), input), action)
+    opened = open_input(path, cameras, input)
     if opened.live:
         raise UserError(f"{path} names live cameras: record them first")
     if opened.labels is None:

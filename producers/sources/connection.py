@@ -1,5 +1,6 @@
 """One attempt to read a live camera."""
 
+import errno
 import sys
 import threading
 import time
@@ -98,7 +99,7 @@ class Connection:
                     if packet.stream_index == self._decoder.index and packet.size:
                         self._arrivals.put((time.monotonic(), now_us(), packet))
         except av.FFmpegError as error:  # its full text would name the URL, password and all
-            cause = _CAUSES.get(type(error), str(error.strerror))
+            cause = "the connection broke" if error.errno == errno.EIO else _CAUSES.get(type(error), error.strerror)
         except UserError as error:
             cause = str(error)
         except Exception as error:

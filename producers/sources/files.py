@@ -123,12 +123,12 @@ class VideoFile:
         except av.FFmpegError:
             self._cut_short = True
         yield None
-        ends_s = [((p.pts or p.dts or 0) + (p.duration or 0)) * p.time_base for p in last.values()]
-        declared = container.streams[self._decoder.index].frames
-        if container.format.name == "avi":  # its frame count is its length, and FFmpeg shortens its duration to fit
-            self._cut_short |= any((p.dts or 0) + 2 < declared for i, p in last.items() if i == self._decoder.index)
-        elif count != declared and container.format.name not in ("mpegts", "mpeg"):  # those two only estimate it
-            self._cut_short |= max(ends_s, default=0) + MISSING_END_S < (self.duration_s or 0)
+        video, declared_s = container.streams[self._decoder.index], self.duration_s or 0
+        if container.format.name == "avi":  # FFmpeg shortens its duration to fit the file, but not its frame count
+            declared_s = float(video.frames * (video.time_base or 0))
+        if count != video.frames and container.format.name not in ("mpegts", "mpeg"):  # those only estimate it
+            ends_s = [((p.pts or p.dts or 0) + (p.duration or 0)) * p.time_base for p in last.values()]
+            self._cut_short |= max(ends_s, default=0) + MISSING_END_S < declared_s
 
 
 def _why_unreadable(path: Path) -> str:

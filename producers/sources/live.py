@@ -1,8 +1,7 @@
 """A live camera, for as long as it is wanted: reopened whenever it hangs, freezes or drops."""
 
-import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from threading import Event
 
 import numpy as np
@@ -19,8 +18,6 @@ STEADY_S = 10.0  # a connection that lasted this long resets the back-off
 FROZEN_S = 7.0
 LAST_FROZEN_RETRY_S = 300.0
 COMPARE_EVERY_S = 0.5
-
-log = logging.getLogger(__name__)
 
 
 class FreezeWatch:
@@ -45,8 +42,8 @@ class FreezeWatch:
 class LiveSource:
     """Gives pictures timed by the wall clock until `stop` is set, and empty ones while the camera is away."""
 
-    def __init__(self, camera: Camera, stop: Event) -> None:
-        self.camera, self._stop = camera, stop
+    def __init__(self, camera: Camera, stop: Event, report: Callable[[str], None]) -> None:
+        self.camera, self._stop, self._report = camera, stop, report
         self._freeze = FreezeWatch()
         self._frozen_limit_s = FROZEN_S
         self.problem: str | None = None
@@ -59,7 +56,9 @@ class LiveSource:
             try:
                 yield from self._follow(connection)
             except CameraLost as error:
-                self._report(str(error))
+                if self.problem != str(error):
+                    self.problem = str(error)
+                    self._report(f"camera {self.camera} ({self.camera.address}) is offline: {error}")
             finally:
                 connection.close()
             if time.monotonic() - opened_s > STEADY_S:
@@ -88,16 +87,8 @@ class LiveSource:
             raise CameraLost("its picture is frozen")
         if still_s >= FROZEN_S:
             return False
+        self.ever_worked, self._frozen_limit_s = True, FROZEN_S
         if self.problem:
-            log.warning("camera %s is back", self.camera)
-        self.problem, self.ever_worked, self._frozen_limit_s = None, True, FROZEN_S
+            self.problem = None
+            self._report(f"camera {self.camera} is back")
         return True
-
-    def _report(self, problem: str) -> None:
-        known, self.problem = self.problem, problem
-        if problem != known:
-            log.warning("%s", self.complaint)
-
-    @property
-    def complaint(self) -> str:
-        return f"camera {self.camera} ({self.camera.address}) is offline: {self.problem}"

@@ -52,7 +52,7 @@ def repair_times(
         ):
             items = [*(item for _, item in held), item]
             ready = [(last_us + span_us * (n + 1) // len(items), each) for n, each in enumerate(items)]
-            usual_step_us += (span_us / len(items) - usual_step_us) / 4
+            usual_step_us += (span_us / len(items) - usual_step_us) * min(1, len(items) / 4)
         else:
             held.append((stamp_us, item))
             recent = [stamp_us for stamp_us, _ in held[-AGREEING:] if stamp_us is not None]

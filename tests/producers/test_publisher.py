@@ -1,0 +1,67 @@
+import threading
+import time
+
+from producers.publisher import QUEUE_S, Publisher
+from schemas.codec import FEATURES
+from schemas.records import WINDOW_US, Features
+from streams.reading import Reader, appended_us
+from tests.brokers import wait_until
+
+
+def record(n, camera="north"):
+    start_us = (n + 1) * WINDOW_US
+    return Features("hall", camera, 1, n, start_us, start_us + WINDOW_US, 5, "empty", appended_us=5)
+
+
+def drain(publisher):
+    wait_until(lambda: publisher.poll() or not publisher.pending)
+
+
+def published(settings):
+    with Reader(settings, settings.topics.features, from_start=True) as reader:
+        return [(FEATURES.decode(each.value()), appended_us(each), each.key()) for each in reader.backlog()]
+
+
+def test_an_outage_loses_nothing_and_reads_as_backlog(apache_broker, apache_kafka, caplog):
+    assert QUEUE_S >= 600
+    publisher, count = Publisher(apache_kafka), 4 * QUEUE_S
+    publisher.put(record(0), live=True)
+    drain(publisher)
+    apache_broker.stop(kill=True)
+    try:
+        for n in range(1, count):
+            for camera in ("north", "east"):
+                publisher.put(record(n, camera), live=True)
+        wait_until(lambda: publisher.poll() or "they are queued" in caplog.text)
+    finally:
+        (restart := threading.Thread(target=apache_broker.start)).start()
+        drain(publisher)
+        restart.join()
+    found = published(apache_kafka)
+    assert list(dict.fromkeys(r.sequence for r, _, _ in found if r.camera == "north")) == list(range(count))
+    assert {(r.appended_us, r.dropped, key) for r, _, key in found} == {(0, 0, b"hall")}
+    on_time = [abs(appended - r.sent_us) < 2_000_000 for r, appended, _ in found]
+    assert sum(on_time) > 0.9 * len(found)
+    assert "the broker is back; 0 records were dropped" in caplog.text
+
+
+def test_a_full_queue_drops_a_live_camera_s_oldest_records_and_counts_them(memory_kafka, caplog):
+    publisher = Publisher(memory_kafka, queue_s=2)
+    for n in range(20):  # nothing is acknowledged until it is polled
+        publisher.put(record(n), live=True)
+    drain(publisher)
+    found = [r for r, _, _ in published(memory_kafka)]
+    assert [r.sequence for r in found] == [0, *range(12, 20)]
+    assert found[-1].dropped == 11
+    assert abs(found[-1].sent_us / 1e6 - time.time()) < 60
+    assert "oldest records are dropped" in caplog.text
+
+
+def test_a_full_queue_makes_a_file_wait(memory_kafka):
+    publisher = Publisher(memory_kafka, queue_s=2)
+    player = threading.Thread(target=lambda: [publisher.put(record(n), live=False) for n in range(50)])
+    player.start()
+    wait_until(lambda: publisher.pending == 9)
+    assert player.is_alive()
+    wait_until(lambda: publisher.poll() or publisher.delivered == 50)
+    assert [r.sequence for r, _, _ in published(memory_kafka)] == list(range(50))

@@ -1,0 +1,65 @@
+import pytest
+
+from schemas.errors import UserError
+from schemas.site import CameraSettings, ZoneSettings, choose_cameras, read_site
+
+NORTH = "[zones.hall.cameras.north]\nsource = 'north.mp4'\n"
+
+
+def read(tmp_path, text):
+    (tmp_path / "site.toml").write_text(text, encoding="utf-8")
+    return read_site(tmp_path)
+
+
+def test_settings_reach_the_camera(tmp_path):
+    text = (
+        "\ufeff[zones.hall]\ngrace_s = 2.5\n" + NORTH + "input = 'Silhouettes'\nexclude = [[[0, 0], [1, 0], [1, 0.1]]]"
+    )
+    north, usb = read(tmp_path, text + "\n[zones.yard.cameras.usb]\nsource = 0\nazimuth_deg = 135")
+    assert (north.grace_ms, north.settings.input, north.settings.azimuth_deg) == (2500, "silhouettes", None)
+    assert north.settings.exclude == [[(0, 0), (1, 0), (1, 0.1)]]
+    assert north.address.target == str(tmp_path / "north.mp4")
+    assert (usb.grace_ms, usb.settings.azimuth_deg, usb.address.kind) == (1000, 135, "device")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "zones is missing"),
+        ("[zones.hall.cameras.north]", "north.source is missing"),
+        (NORTH + "azimuth = 3", "unknown setting zones.hall.cameras.north.azimuth .did you mean azimuth_deg"),
+        (NORTH + "grace_s = 3", "belongs in another table"),
+        (NORTH + "azimuth_deg = nan", "azimuth_deg"),
+        (NORTH + "include = [[[0, 0], [640, 0], [640, 480]]]", "less than or equal to 1"),
+        (NORTH + "include = [[[0, 0], [1, 1]]]", "at least 3"),
+        (NORTH + "[zones.hall]\ngrace_s = 60", "grace_s"),
+        (NORTH + NORTH, "not valid TOML"),
+        ('[zones.a.cameras.b]\nsource = "C:\\videos\\a.mp4"', "single quotes"),
+        ("[zones.a.cameras.b]\nsource = “a.mp4”", "curly quotes"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, text, cause):
+    with pytest.raises(UserError, match=cause):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("line", ["sorce = 'rtsp://a:sesame@h'", "source = ['rtsp://a:sesame@h']", "source = sesame"])
+def test_no_message_repeats_a_value(tmp_path, line):
+    with pytest.raises(UserError) as error:
+        read(tmp_path, f"[zones.a.cameras.b]\n{line}")
+    assert "sesame" not in str(error.value)
+
+
+def test_cameras_are_chosen_by_name_or_by_zone_and_name(tmp_path):
+    cameras = read(tmp_path, NORTH + NORTH.replace("hall", "yard") + NORTH.replace("north", "east"))
+    assert list(map(str, choose_cameras(cameras, ["north"]))) == ["hall/north", "yard/north"]
+    assert list(map(str, choose_cameras(cameras, ["yard/north", "east"]))) == ["hall/east", "yard/north"]
+    with pytest.raises(UserError, match="no camera 'west'; the cameras are hall/north"):
+        choose_cameras(cameras, ["west"])
+
+
+def test_the_manual_describes_every_setting(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/cameras.md").read_text(encoding="utf-8")
+    for name, setting in (CameraSettings.model_fields | ZoneSettings.model_fields).items():
+        assert setting.description
+        assert f"`{name}`" in manual or name == "cameras"
