@@ -147,3 +147,6 @@ class Confusion:
     @property
     def recall(self) -> dict[str, float]:
         return dict(zip(self.labelled, (self.counts.diagonal() / self.counts.sum(1)).tolist(), strict=True))
+
+    def as_data(self) -> dict[str, list]:
+        return {"labelled": self.labelled, "answered": self.answered, "counts": self.counts.tolist()}

@@ -1,0 +1,1 @@
+"""The published methods. docs/methods.md states each choice that the papers leave open."""

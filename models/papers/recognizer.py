@@ -1,0 +1,143 @@
+"""A published method at work: any descriptor, then scores per view, the fusion and the growing window."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from models.method import Decision, Reading, State, Window
+from models.papers.changes import TICKS_PER_SECOND, Descriptor
+from models.papers.options import Options
+from models.papers.scoring import Link, fuse, view_scores
+from models.papers.search import GROW_TICKS, Found, GrowingWindow, new_search
+from models.papers.tracks import LEAD_IN_US, LEAST_COVER, Sight, follow, forget, pictures_of, sights
+from schemas.model_file import Model
+from schemas.records import SECOND_US
+
+FORMAT = 1
+
+
+class PaperRecognizer:
+    def __init__(self, model: Model, options: Options, descriptor: Descriptor) -> None:
+        if model.settings["format"] != FORMAT:
+            raise ValueError(f"it has format {model.settings['format']}, which needs a newer actionstream")
+        self.actions, self.descriptor = model.actions, descriptor
+        self.weights, self.bias = (model.arrays[name].astype(np.float32) for name in ("weights", "bias"))
+        self.link: Link = model.settings["link"]
+        self.least_energy = float(model.settings["least_energy"])
+        self.usual = model.arrays["usual"].reshape(2, len(model.actions))  # in the true view, and in the best one
+        views, classes = self.bias.shape
+        if self.weights.shape != (views, classes, descriptor.size) or not (views and 0 < len(self.actions) <= classes):
+            raise ValueError("its weights do not match its actions and options")
+        if self.link not in get_args(Link) or not options.shortest or not options.longest:
+            raise ValueError("its settings are incomplete")
+        shortest, longest, merge = (
+            round(s * TICKS_PER_SECOND) for s in (options.shortest, options.longest, options.merge)
+        )
+        self.window = GrowingWindow(range(shortest, longest + 1, GROW_TICKS), options.threshold, merge)
+
+    def new_state(self) -> State:
+        return {"origin_us": None, "now_us": 0, "tracks": {}, "search": new_search(), "scores": [], "facing_deg": None}
+
+    def advance(self, jobs: Sequence[tuple[State, Sequence[Window]]]) -> list[list[Decision]]:
+        # One window at a time, so that every sum has the same shape however the windows are batched.
+        return [[each for window in windows for each in self._step(state, window)] for state, windows in jobs]
+
+    def finish(self, state: State) -> list[Decision]:
+        if state["origin_us"] is None:
+            return []
+        return self._decisions(state, self.window.finish(state["search"], _now(state), partial(self._judge, state)))
+
+    def reading(self, state: State) -> Reading:
+        current = state["search"]["open"]
+        scores = {action: round(score, 3) for action, score in zip(self.actions, state["scores"], strict=False)}
+        return Reading(scores, state["facing_deg"], _time_us(state, current[2]) if current else 0)
+
+    def classify(self, windows: Sequence[Window], start_us: int, end_us: int) -> np.ndarray:
+        near = [window for window in windows if window.end_us > start_us - LEAD_IN_US and window.start_us < end_us]
+        found = sights(follow({}, near, self.descriptor), start_us, [end_us])
+        return self._fused(found)[0][0] if found else np.zeros(len(self.actions))
+
+    def sweep(self, windows: Iterable[Window], fractions: Sequence[float]) -> Iterator[tuple[int, Decision]]:
+        """One subject's decisions under several threshold fractions, by index. Each span is scored only once."""
+        state = self.new_state()
+        searches = [(replace(self.window, fraction=fraction), new_search()) for fraction in fractions]
+        known: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
+
+        def judge(start: int, ends: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+            if new := [end for end in ends if (start, end) not in known]:
+                known.update(
+                    zip([(start, end) for end in new], zip(*self._judge(state, start, new), strict=True), strict=True)
+                )
+            scores, usual = zip(*(known[start, end] for end in ends), strict=True)
+            return np.array(scores), np.array(usual)
+
+        for window in windows:
+            self._see(state, window)
+            for index, (growing, search) in enumerate(searches):
+                yield from ((index, d) for d in self._decisions(state, growing.advance(search, _now(state), judge)))
+            oldest = min(search["start"] for _, search in searches)
+            forget(state["tracks"], _time_us(state, oldest))
+            known = {span: result for span, result in known.items() if span[0] >= oldest}
+        for index, (growing, search) in enumerate(searches if state["tracks"] else []):
+            yield from ((index, d) for d in self._decisions(state, growing.finish(search, _now(state), judge)))
+
+    def _see(self, state: State, window: Window) -> None:
+        if state["origin_us"] is None:
+            state["origin_us"] = window.start_us
+        state["now_us"] = window.end_us
+        follow(state["tracks"], [window], self.descriptor)
+
+    def _step(self, state: State, window: Window) -> list[Decision]:
+        self._see(state, window)
+        found = self.window.advance(state["search"], _now(state), partial(self._judge, state))
+        forget(state["tracks"], _time_us(state, state["search"]["start"]))
+        return self._decisions(state, found)
+
+    def _judge(self, state: State, start: int, ends: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        start_us, ends_us = _time_us(state, start), [_time_us(state, end) for end in ends]
+        found = sights(state["tracks"], start_us, ends_us)
+        scores, usual = np.zeros((2, len(ends), len(self.actions)))
+        state["scores"] = scores[-1].tolist()
+        if not found:
+            return scores, usual
+        present = np.array([sight.counts > 0 for sight in found])
+        cameras = np.maximum(present.sum(0), 1)
+        lively = (present * [sight.energy for sight in found]).sum(0) / cameras > self.least_energy
+        lively &= np.max([sight.seen_us for sight in found], axis=0) >= LEAST_COVER * (np.array(ends_us) - start_us)
+        if lively.any():
+            scores, facings_deg = self._fused(found)
+            scores *= lively[:, None]
+            facing_deg = float(facings_deg[-1, scores[-1].argmax()])
+            state["scores"], state["facing_deg"] = scores[-1].tolist(), None if math.isnan(facing_deg) else facing_deg
+            # Choosing the best view lifts a score. The rig chooses once, and so does each camera with no bearing.
+            placed = np.array([sight.azimuth_deg is not None for sight in found])
+            choosing = (present[placed].any(0) + present[~placed].sum(0)) / cameras
+            usual = self.usual[0] + np.outer(choosing, self.usual[1] - self.usual[0])
+        return scores, usual
+
+    def _fused(self, found: Sequence[Sight]) -> tuple[np.ndarray, np.ndarray]:
+        """Per span and action, the mean score of the cameras that are present, and the facing."""
+        present = np.array([sight.counts > 0 for sight in found])
+        values = self.descriptor.describe(pictures_of(found, self.descriptor))
+        scores = np.zeros((*present.shape, len(self.bias), len(self.actions)))
+        scores[present] = view_scores(values, self.weights, self.bias, self.link)[..., : len(self.actions)]
+        total, facings_deg = fuse(scores, [sight.azimuth_deg for sight in found])
+        return total / np.maximum(present.sum(0), 1)[:, None], facings_deg
+
+    def _decisions(self, state: State, found: Iterable[Found]) -> list[Decision]:
+        return [
+            Decision(self.actions[action], _time_us(state, start), end and _time_us(state, end), state["now_us"], score)
+            for action, start, end, score in found
+        ]
+
+
+def _now(state: State) -> int:
+    return int((state["now_us"] - state["origin_us"]) * TICKS_PER_SECOND // SECOND_US)
+
+
+def _time_us(state: State, tick: int) -> int:
+    return int(state["origin_us"] + tick * SECOND_US // TICKS_PER_SECOND)

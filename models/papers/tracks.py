@@ -1,0 +1,74 @@
+"""One camera's recent steps, and what they amount to over spans of time."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from models.method import State, Window
+from models.papers.changes import Descriptor, changes
+from schemas.frames import Frames
+from schemas.records import SECOND_US, Features
+
+LEAD_IN_US = SECOND_US  # what a track needs before a span, to have settled
+LEAST_COVER = 0.5  # a camera that saw less of a span, beside the one that saw most, is missing from it
+_RECORDS_AT_ONCE = 64
+_TIME = itemgetter("time_us")
+
+
+class Sight(NamedTuple):
+    """A camera's steps from some start, and for each of several ends: how many, how long and how lively they are."""
+
+    azimuth_deg: float | None
+    steps: list[State]
+    counts: np.ndarray
+    seen_us: np.ndarray
+    energy: np.ndarray  # body areas that change in a second
+
+
+def follow(tracks: State, windows: Sequence[Window], descriptor: Descriptor) -> State:
+    """Adds the windows to the tracks, which are keyed by camera."""
+    records: dict[str, list[Features]] = {}
+    for window in windows:
+        for view in window.views:
+            records.setdefault(view.camera, []).append(view)
+    for camera, own in records.items():
+        track = tracks.setdefault(camera, {"memory": {}, "steps": []})
+        track["azimuth_deg"], track["until_us"], memory = own[-1].azimuth_deg, own[-1].end_us, track["memory"]
+        for at in range(0, len(own), _RECORDS_AT_ONCE):
+            frames = Frames.of(own[at : at + _RECORDS_AT_ONCE])
+            track["steps"] += [descriptor.step(change, memory) for change in changes(frames, memory)]
+    return tracks
+
+
+def forget(tracks: State, before_us: int) -> None:
+    for camera, track in list(tracks.items()):
+        del track["steps"][: bisect_right(track["steps"], before_us, key=_TIME)]
+        if track["until_us"] < before_us - LEAD_IN_US:
+            del tracks[camera]
+
+
+def sights(tracks: State, start_us: int, ends_us: Sequence[int]) -> list[Sight]:
+    """Of each camera that saw enough of a span from the start to one of the rising ends. The others' counts are 0."""
+    found = []
+    for _, track in sorted(tracks.items()):
+        first, *lasts = (bisect_right(track["steps"], time_us, key=_TIME) for time_us in (start_us, *ends_us))
+        if steps := track["steps"][first : lasts[-1]]:
+            counts = [last - first for last in lasts]
+            spans_us, areas = ([0, *accumulate(map(itemgetter(key), steps))] for key in ("span_us", "energy"))
+            seen_us = [spans_us[count] for count in counts]
+            energy = [areas[count] * SECOND_US / max(spans_us[count], 1) for count in counts]
+            found.append(Sight(track["azimuth_deg"], steps, np.array(counts), np.array(seen_us), np.array(energy)))
+    if found:
+        enough_us = LEAST_COVER * np.max([sight.seen_us for sight in found], axis=0)
+        for sight in found:
+            sight.counts[sight.seen_us < enough_us] = 0
+    return [sight for sight in found if sight.counts.any()]
+
+
+def pictures_of(found: Sequence[Sight], descriptor: Descriptor) -> np.ndarray:
+    """For every count above 0, camera by camera."""
+    return np.concatenate([descriptor.pictures(s.steps, [n for n in s.counts.tolist() if n]) for s in found])

@@ -1,0 +1,1 @@
+"""`actionstream evaluate` and `actionstream kth`: figures, the first paper's experiments, and the report."""

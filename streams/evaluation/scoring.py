@@ -1,0 +1,65 @@
+"""Scores models on one labelled input, in a single pass and in memory that follows its longest label."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from models.engine import Engine
+from models.method import Recognizer, Window
+from models.metrics import NO_ANSWER, Detection, detections_of
+from models.registry import load_recognizer
+from schemas.labels import OTHER, Label
+from schemas.model_file import Model
+from schemas.records import SECOND_US
+
+CONTEXT_US = 4 * SECOND_US  # what a method may look at before and after a cut action
+WINDOWS_AT_ONCE = 256
+
+
+class Answer(NamedTuple):
+    label: Label
+    action: str  # NO_ANSWER if nobody was seen
+
+
+@dataclass
+class Outcome:
+    """What one model made of one input."""
+
+    answers: list[Answer] = field(default_factory=list)
+    detections: list[Detection] = field(default_factory=list)
+
+
+def span_us(label: Label, origin_us: int) -> tuple[int, int]:
+    return origin_us + round(label.start_s * SECOND_US), origin_us + round(label.end_s * SECOND_US)
+
+
+def classify(model: Model, recognizer: Recognizer, windows: Iterable[Window], start_us: int, end_us: int) -> str:
+    near = [window for window in windows if start_us - CONTEXT_US < window.start_us < end_us + CONTEXT_US]
+    during = (window for window in near if window.end_us > start_us and window.start_us < end_us)
+    if not any(view.frame_count for window in during for view in window.views):
+        return NO_ANSWER
+    scores = recognizer.classify(near, start_us, end_us)
+    return model.actions[int(scores.argmax())] if scores.any() else NO_ANSWER
+
+
+def score(models: Sequence[Model], windows: Iterable[Window], labels: Iterable[Label], origin_us: int) -> list[Outcome]:
+    runs = [(model, load_recognizer(model), Engine(model), Outcome()) for model in models]
+    waiting = deque(sorted((each for each in labels if each.action != OTHER), key=lambda label: label.start_s))
+    recent: list[Window] = []
+    remaining = iter(windows)
+    while True:
+        batch = list(islice(remaining, WINDOWS_AT_ONCE))
+        for _, _, engine, outcome in runs:
+            events = engine.process_joined("zone", batch) if batch else engine.finish()
+            outcome.detections += detections_of(events, origin_us)
+        recent += batch
+        while waiting and (not batch or span_us(waiting[0], origin_us)[1] + CONTEXT_US <= batch[-1].start_us):
+            label = waiting.popleft()
+            for model, recognizer, _, outcome in runs:
+                outcome.answers.append(Answer(label, classify(model, recognizer, recent, *span_us(label, origin_us))))
+        if not batch:
+            return [outcome for *_, outcome in runs]
+        needed_from_us = span_us(waiting[0], origin_us)[0] - CONTEXT_US if waiting else batch[-1].end_us
+        recent = [window for window in recent if window.start_us >= needed_from_us]
