@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -23,6 +24,14 @@ def show(sections: Iterable[tuple[str, Sequence[Row]]]) -> None:
             table.add_row("" if index else topic, *map(Text, row))
         table.add_section()
     Console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(table)
+
+
+def rows_of(topic: str, quick: bool) -> list[Row]:
+    """A benchmark that lacks a program or data set says so in its row."""
+    try:
+        return import_module(f"benchmarks.{topic}").run(quick)
+    except UserError as error:
+        return [(f"not measured: {error}", "", "", "")]
 
 
 def main(run: Callable[[bool], Sequence[Row]]) -> None:

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PYTEST_ARGS ?= --numprocesses auto --maxprocesses 4 --dist loadfile
+
+.PHONY: help install demo test bench lint constraints
+
+help:  ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
+
+install: .venv/runtime.stamp  ## Create .venv, with the actionstream command in .venv/bin
+
+demo: install  ## Run simulated cameras, a broker and a worker, and print the events
+	@$(BIN)/actionstream demo
+
+test: .venv/dev.stamp  ## Run the tests; PYTEST_ARGS=tests/models runs a part
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+bench: .venv/dev.stamp  ## Print every benchmark in one table; BENCH_ARGS=--quick is rougher
+	@$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+lint: .venv/dev.stamp  ## Check style, types and imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+constraints:  ## Pin the versions that are in .venv now
+	{ echo "# The tested versions. \`make constraints\` writes this file."; \
+	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip --exclude setuptools --exclude uv; \
+	} > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/runtime.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a minute or two, once." >&2
+	@$(INSTALL) .
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv, with the development tools; this takes a minute or two, once." >&2
+	@$(INSTALL) '.[dev]'
+	@touch .venv/runtime.stamp $@

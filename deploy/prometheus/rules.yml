@@ -1,0 +1,65 @@
+groups:
+  - name: actionstream
+    rules:
+      - alert: NoHealthyWorker
+        expr: absent(actionstream_healthy == 1)
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "No worker is healthy, so no action is being recognised" }
+
+      - alert: WorkerStuck
+        expr: actionstream_healthy == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} makes no progress; its /health says why" }
+
+      - alert: WorkersBehind
+        expr: sum(actionstream_lag_records) > 2000
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $value }} records wait to be read; add a worker" }
+
+      - alert: EventsLate
+        expr: histogram_quantile(0.95, sum by (le) (rate(actionstream_event_delay_seconds_bucket[10m]))) > 5
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "One event in twenty comes more than 5 s after its pictures" }
+
+      - alert: CheckpointsStalled
+        expr: actionstream_checkpoint_age_seconds > 120
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} cannot save its zones" }
+
+      - alert: RecordsLost
+        expr: increase(actionstream_lost_records_total[15m]) > 0
+        labels: { severity: critical }
+        annotations: { summary: "The broker deleted records that no worker had read" }
+
+      - alert: DeadLetters
+        expr: increase(actionstream_dead_letters_total[15m]) > 0
+        labels: { severity: warning }
+        annotations: { summary: "Damaged records are arriving; see the dead-letter topic" }
+
+      - alert: CamerasDown
+        expr: sum by (state) (actionstream_cameras{state=~"offline|silent|wrong_clock"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "Cameras in the state {{ $labels.state }}: {{ $value }}" }
+
+      - alert: AlertsNotRunning
+        expr: absent(actionstream_alerts_parked)
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "`actionstream alerts` is not running, so nobody is being told" }
+
+      - alert: AlertsUndelivered
+        expr: min_over_time(actionstream_alerts_parked[5m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "The channel {{ $labels.channel }} is not taking its alerts" }
+
+      - alert: AlertsDropped
+        expr: increase(actionstream_alerts_dropped_total[15m]) > 0
+        labels: { severity: critical }
+        annotations: { summary: "A channel's queue is full, and its oldest alerts are being dropped" }

@@ -1,0 +1,54 @@
+"""Each file is checked by the tool that reads it."""
+
+import re
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.deploy.services import DEPLOY, compose_config, manifests, need, output
+
+
+def test_compose_keeps_ports_on_loopback_and_data_on_volumes(tmp_path):
+    services = compose_config(tmp_path)
+    assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
+    assert all("healthcheck" in service for service in services.values())
+    (volume,) = services["kafka"]["volumes"]
+    assert (volume["type"], volume["target"]) == ("volume", services["kafka"]["environment"]["KAFKA_LOG_DIRS"])
+    tested = ElementTree.parse(DEPLOY / "kafka/pom.xml").find(".//{*}dependency/{*}version").text
+    assert services["kafka"]["image"] == f"apache/kafka:{tested}"
+
+
+def test_compose_will_not_start_without_a_token(tmp_path):
+    with pytest.raises(AssertionError, match="16 or more random characters"):
+        compose_config(tmp_path, env="")
+
+
+def test_kubernetes_pods_are_not_root_and_only_workers_have_replicas():
+    deployments, claims, maps = manifests("Deployment"), manifests("PersistentVolumeClaim"), manifests("ConfigMap")
+    user = int(re.search(r"^USER (\d+)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1])
+    assert user > 0
+    assert [name for name, each in deployments.items() if "replicas" in each["spec"]] == ["actionstream-worker"]
+    for deployment in deployments.values():
+        pod = deployment["spec"]["template"]["spec"]
+        assert (pod["enableServiceLinks"], pod["securityContext"]["runAsUser"]) == (False, user)
+        assert {mount["name"] for mount in pod["containers"][0]["volumeMounts"]} == {v["name"] for v in pod["volumes"]}
+        for volume in pod["volumes"]:
+            source = volume.get("persistentVolumeClaim", {}).get("claimName") or volume.get("configMap", {}).get("name")
+            assert "emptyDir" in volume or source in claims | maps
+
+
+def test_systemd_has_nothing_to_say_about_the_units(tmp_path):
+    units = shutil.copytree(DEPLOY / "systemd", tmp_path / "units")
+    for unit in units.glob("*.service"):  # it checks that the program exists
+        unit.write_text(unit.read_text().replace("/opt/actionstream/bin/actionstream", sys.executable))
+    names = [str(unit) for unit in units.iterdir() if unit.is_file()]
+    done = subprocess.run([need("systemd-analyze"), "verify", *names], capture_output=True, text=True)
+    assert (done.returncode, [line for line in done.stderr.splitlines() if "actionstream" in line]) == (0, [])
+
+
+def test_prometheus_takes_the_configuration_and_its_alerts_fire(pytestconfig):
+    assert "rules found" in output(need("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    output("promtool", "test", "rules", pytestconfig.rootpath / "tests/deploy/prometheus_cases.yml")
