@@ -12,14 +12,19 @@ SILENT_AFTER_US = 5 * SECOND_US
 
 @dataclass(slots=True)
 class Camera:
-    # From the record that arrived last:
+    # From the record that it sent last:
     state: str = "empty"
     azimuth_deg: float | None = None
     dropped: int = 0
+    grace_ms: int = 0
+    last_run_id: int = -1
+    last_sequence: int = 0
+    # From all that have arrived:
     heard_us: int = 0
     clock_offset_us: int = 0
     backlog_us: int = 0
     doubted_since_us: int = 0
+    wrong_clock: bool = False
     late: int = 0
     head_us: int = 0  # the furthest that it has reported
     # From its newest record that the zone's clock has reached:
@@ -27,25 +32,26 @@ class Camera:
     run_since_us: int = 0
     covered_us: int = 0
     person_since_us: int | None = None
-    watching: bool = False
+    running: bool = False
 
     def hear(self, record: Features) -> bool:
         """Note an arrival. False if the camera's clock is wrong."""
-        self.state, self.azimuth_deg, self.dropped = record.state, record.azimuth_deg, record.dropped
+        if record.sequence >= self.last_sequence or record.run_id != self.last_run_id:
+            self.last_run_id, self.last_sequence = record.run_id, record.sequence
+            self.state, self.azimuth_deg, self.dropped = record.state, record.azimuth_deg, record.dropped
         self.heard_us = now_us = record.appended_us
-        self.clock_offset_us = offset_us = record.sent_us - now_us
-        self.backlog_us = record.sent_us - record.end_us
+        offset_us, backlog_us = record.sent_us - now_us, record.sent_us - record.end_us
         if offset_us < -CLOCK_TOLERANCE_US:
             # A record stuck on its way looks like a slow clock, but its successors do not.
             self.doubted_since_us = self.doubted_since_us or now_us
             plausible = offset_us > -SLOW_DELIVERY_US or abs(record.start_us - self.head_us) < SLOW_DELIVERY_US
-            right = plausible and now_us - self.doubted_since_us < BENEFIT_OF_DOUBT_US
+            if right := plausible and now_us - self.doubted_since_us < BENEFIT_OF_DOUBT_US:
+                offset_us, backlog_us = self.clock_offset_us, now_us - record.end_us
         else:
             self.doubted_since_us = 0
             right = offset_us <= CLOCK_TOLERANCE_US and record.end_us - now_us <= CLOCK_TOLERANCE_US
-        if not right:
-            self.state = "wrong_clock"
-        elif record.end_us > self.head_us:
+        self.clock_offset_us, self.backlog_us, self.wrong_clock = offset_us, backlog_us, not right
+        if right and record.end_us > self.head_us:
             self.head_us = record.end_us
         return right
 
@@ -59,16 +65,16 @@ class Camera:
             self.run_id, self.run_since_us = record.run_id, record.start_us
         self.covered_us = record.end_us
         self.person_since_us = record.person_since_us if record.state == "person" else None
-        self.watching = record.state not in ("ended", "offline")
+        self.running = record.state != "ended"
 
     def continues(self, record: Features) -> bool:
-        return self.watching and record.run_id == self.run_id and record.start_us - self.covered_us < SILENT_AFTER_US
+        return self.running and record.run_id == self.run_id and record.start_us - self.covered_us < SILENT_AFTER_US
 
     def status(self, name: str, now_us: int, zone_silent: bool) -> CameraStatus:
         silent = self.state != "ended" and (zone_silent or now_us - self.heard_us > SILENT_AFTER_US)
         return CameraStatus(
             name=name,
-            state="silent" if silent else self.state,
+            state="silent" if silent else "wrong_clock" if self.wrong_clock else self.state,
             azimuth_deg=self.azimuth_deg,
             clock_offset_s=self.clock_offset_us / SECOND_US,
             backlog_s=max(0, self.backlog_us) / SECOND_US,

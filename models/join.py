@@ -5,7 +5,8 @@ empty camera must not hold the clock. So a camera that has just begun to see the
 other camera sees them; otherwise it counts a grace period later, by when the zone is sure to have heard of it.
 """
 
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Self
 
 from models.camera_clock import SILENT_AFTER_US, Camera
@@ -17,7 +18,10 @@ BACKLOG_WAIT_US = 30 * SECOND_US
 BACKLOG_GATHER_US = 2 * SECOND_US  # for cameras that the zone has never heard of
 MAX_PENDING_WINDOWS = 15 * 60 * SECOND_US // WINDOW_US
 MAX_CAMERAS = 64
+TIDY_US = 60 * SECOND_US
 FORGET_CAMERA_US = 24 * 3600 * SECOND_US
+
+_CAMERA_VALUES = attrgetter(*(each.name for each in fields(Camera)))
 
 
 @dataclass(slots=True)
@@ -28,40 +32,52 @@ class Join:
     grace_us: int = 0
     backlog_since_us: int = 0
     backlog_seen_us: int = 0
+    unusable_since_us: int = 0  # since when every arrival has been late or wrongly timed
     refused: int = 0  # records of cameras beyond MAX_CAMERAS
     in_use: list[str] = field(default_factory=list)
     cameras: dict[str, Camera] = field(default_factory=dict)
     pending: dict[int, dict[str, Features]] = field(default_factory=dict)
-    _awaited: set[str] = field(default_factory=set)  # a shortcut: cameras known to hold the next window
+    awaited: set[str] = field(default_factory=set)  # a shortcut: cameras known to hold the next window
 
     def add(self, record: Features) -> list[Window]:
         """Take a record, and return the windows with a subject that are now complete."""
-        camera = self.cameras.get(record.camera) or self._admit(record)
-        self.appended_us = max(self.appended_us, record.appended_us)
+        start_us, end_us, appended_us = record.start_us, record.end_us, record.appended_us
+        if appended_us > self.appended_us:
+            if appended_us // TIDY_US != self.appended_us // TIDY_US:
+                self._forget_cameras(appended_us)
+            if appended_us - self.appended_us > SILENT_AFTER_US // 2:
+                self.unusable_since_us = 0  # after an outage, good cameras may be the last to reconnect
+            self.appended_us = appended_us
+        camera = self.cameras.get(record.camera) or self._admit(record.camera)
         if camera is None or not camera.hear(record):
+            self.unusable_since_us = self.unusable_since_us or appended_us
             return []
-        start_us, end_us = record.start_us, record.end_us
-        self.grace_us = max(self.grace_us, record.grace_ms * 1000)
+        if camera.grace_ms != record.grace_ms:
+            camera.grace_ms = record.grace_ms
+            self.grace_us = max(each.grace_ms for each in self.cameras.values()) * 1000
         if self.clock_us is None:
             self.clock_us = max(0, end_us - self.grace_us - WINDOW_US) // WINDOW_US * WINDOW_US
         if start_us < self.clock_us:
             if end_us <= self.clock_us and end_us + self.grace_us < self.frontier_us:
                 camera.late += 1
+                self.unusable_since_us = self.unusable_since_us or appended_us
                 return []
             camera.reach(record)
         else:
             slot = self.pending.setdefault(start_us, {})
             if record.camera not in slot or slot[record.camera].state != "person":
                 slot[record.camera] = record
-        if record.appended_us - end_us > self.grace_us + WINDOW_US and end_us > self.clock_us:
+        self.unusable_since_us = 0
+        if appended_us - end_us > self.grace_us + WINDOW_US and end_us > self.clock_us:
             if self.appended_us - self.backlog_seen_us > BACKLOG_WAIT_US:
                 self.backlog_since_us = self.appended_us
             self.backlog_seen_us = self.appended_us
         # A slightly fast clock must not make the others late.
-        self.frontier_us = max(self.frontier_us, min(end_us, record.appended_us))
+        if end_us > self.frontier_us and appended_us > self.frontier_us:
+            self.frontier_us = min(end_us, appended_us)
         if start_us == self.clock_us and self.frontier_us <= end_us:
-            self._awaited.discard(record.camera)
-            if self._awaited:
+            self.awaited.discard(record.camera)
+            if self.awaited:
                 return []
         return self._release(self._settled_us())
 
@@ -74,14 +90,23 @@ class Join:
         """Every camera has said goodbye, and all that they sent has been used."""
         return not self.pending and all(camera.state == "ended" for camera in self.cameras.values())
 
-    def _admit(self, record: Features) -> Camera | None:
-        for name, camera in list(self.cameras.items()):
-            if record.appended_us - camera.heard_us > FORGET_CAMERA_US and not self.pending:
-                del self.cameras[name]
+    @property
+    def adrift(self) -> bool:
+        """Cameras still report, so the zone is not silent, but nothing that they send can be used."""
+        return bool(self.unusable_since_us) and self.appended_us - self.unusable_since_us > SILENT_AFTER_US
+
+    def _admit(self, name: str) -> Camera | None:
         if len(self.cameras) >= MAX_CAMERAS:
             self.refused += 1
             return None
-        return self.cameras.setdefault(record.camera, Camera())
+        return self.cameras.setdefault(name, Camera())
+
+    def _forget_cameras(self, now_us: int) -> None:
+        patience_us = FORGET_CAMERA_US if len(self.cameras) < MAX_CAMERAS else TIDY_US
+        for name, camera in list(self.cameras.items()):
+            if now_us - camera.heard_us > patience_us and not any(name in slot for slot in self.pending.values()):
+                del self.cameras[name]
+                self.awaited.clear()
 
     def _settled_us(self) -> int:
         """Windows that start before this wait for nobody."""
@@ -92,7 +117,7 @@ class Join:
                 return 0
             for camera in self.cameras.values():
                 expected = camera.head_us + SILENT_AFTER_US + self.grace_us > (self.clock_us or 0)
-                if expected and camera.state not in ("ended", "wrong_clock"):
+                if expected and camera.state != "ended" and not camera.wrong_clock:
                     frontier_us = min(frontier_us, camera.head_us)
         return frontier_us - self.grace_us - WINDOW_US
 
@@ -118,14 +143,14 @@ class Join:
         """The cameras whose views this window uses, or None while it has to wait."""
         known_by_us = start_us - self.grace_us - WINDOW_US
         in_use = self.in_use
-        self._awaited = {
+        self.awaited = {
             name
             for name, camera in self.cameras.items()
             if name not in slot
             and camera.person_since_us is not None
             and (name in in_use or camera.person_since_us <= known_by_us < camera.covered_us)
         }
-        if self._awaited and not settled:
+        if self.awaited and not settled:
             return None
         seeing = sorted(name for name, record in slot.items() if record.state == "person")
         if steady := [name for name in seeing if name in in_use or slot[name].person_since_us <= known_by_us]:
@@ -137,7 +162,7 @@ class Join:
             and (
                 camera.continues(slot[name])
                 if name in slot
-                else camera.watching and start_us - camera.covered_us < SILENT_AFTER_US
+                else camera.running and start_us - camera.covered_us < SILENT_AFTER_US
             )
         }
         if familiar:
@@ -150,16 +175,17 @@ class Join:
         return seeing if settled or goodbye else None
 
     def save(self) -> dict[str, Any]:
-        tree = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "_awaited"}
+        tree = {each.name: getattr(self, each.name) for each in fields(self)}
         return tree | {
-            "cameras": {name: astuple(camera) for name, camera in self.cameras.items()},
+            "awaited": sorted(self.awaited),
+            "cameras": {name: _CAMERA_VALUES(camera) for name, camera in self.cameras.items()},
             "pending": [FEATURES.encode(record) for slot in self.pending.values() for record in slot.values()],
         }
 
     @classmethod
     def restore(cls, tree: dict[str, Any]) -> Self:
         cameras = {name: Camera(*values) for name, values in tree["cameras"].items()}
-        join = cls(**tree | {"cameras": cameras, "pending": {}})
+        join = cls(**tree | {"cameras": cameras, "pending": {}, "awaited": set(tree["awaited"])})
         for record in map(FEATURES.decode, tree["pending"]):
             join.pending.setdefault(record.start_us, {})[record.camera] = record
         return join

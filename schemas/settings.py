@@ -68,7 +68,9 @@ class Settings(BaseSettings):
         found = [_ADDRESS.fullmatch(part) for part in re.split(r"[,;\s]+", text.strip(",; \t\r\n"))]
         addresses = [(match[1], int(match[2] or KAFKA_PORT)) for match in found if match]
         if len(addresses) < len(found) or not all(0 < port < 65536 for _, port in addresses):
-            raise ValueError(f"expected HOST:PORT, not {text!r}")
+            raise ValueError(
+                "expected HOST:PORT, with commas between several; TLS and logins have settings of their own"
+            )
         return ",".join(f"{host}:{port}" for host, port in addresses)
 
     @field_validator("sasl_mechanism", mode="before")

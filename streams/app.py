@@ -1,7 +1,7 @@
 """The worker: `faust -A streams.app worker`. Features come in, and events go out."""
 
 import asyncio
-import sys
+import logging
 from typing import Any, cast
 
 import faust
@@ -15,11 +15,26 @@ from streams.worker.driver import App, BatchConsumer, Fetched
 from streams.worker.process import exit_on_failure, exit_soon
 from streams.worker.service import TICK_S, Service
 
+log = logging.getLogger(__name__)
+service: Service
+
+
+def prepare() -> None:
+    """Runs when a worker starts. Importing this module reaches no broker."""
+    global service
+    threadpool_limits(1)  # the matrices are small, and waiting threads burn CPU
+    with exit_on_failure():
+        if connect(settings).in_memory:
+            app.conf.broker_session_timeout = 3  # there, every rebalance takes this long
+        service = Service(settings, models)
+        address = metrics.serve(settings, service.trouble)
+    log.info("Reading %s at %s, with metrics at %s/metrics", settings.topics.features, settings.broker, address)
+
+
 with exit_on_failure():
     settings = load_settings()
-    app = App(settings, places=lambda: service.places())
+    app: App = App(settings, prepare, places=lambda: service.places())
 
-service: Service
 models = app.model_table()
 features = app.topic(settings.topics.features, acks=False)
 
@@ -40,18 +55,6 @@ async def keep_time() -> None:
         while True:
             service.tick(cast(BatchConsumer, app.consumer), app.rebalancing)
             await asyncio.sleep(TICK_S)
-
-
-@app.on_worker_init.connect
-def prepare(_app: App, **_: Any) -> None:
-    global service
-    threadpool_limits(1)  # the matrices are small, and waiting threads burn CPU
-    with exit_on_failure():
-        if connect(settings).in_memory:
-            app.conf.broker_session_timeout = 3  # there, every rebalance takes this long
-        service = Service(settings, models)
-        address = metrics.serve(settings, service.trouble)
-    print(f"Reading {settings.topics.features} at {settings.broker}. Metrics: {address}/metrics", file=sys.stderr)
 
 
 @app.on_partitions_assigned.connect

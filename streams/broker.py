@@ -90,6 +90,7 @@ class ApacheBroker:
         folder: Path,
         port: int = 0,
         *,
+        listeners: Mapping[str, str] | None = None,
         properties: Mapping[str, object] | None = None,
         java_options: Sequence[str] = ("-Xmx1g",),
     ) -> None:
@@ -101,6 +102,7 @@ class ApacheBroker:
         quiet = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true"]
         announce = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"
         self._java = [java, *java_options, "-XX:+UseSerialGC", *quiet, announce, "-cp", str(kafka_jars() / "*")]
+        self._listeners = {"PLAINTEXT": self.address, **(listeners or {})}  # by security protocol
         self._properties = dict(properties or {})
 
     def __enter__(self) -> Self:
@@ -157,14 +159,17 @@ class ApacheBroker:
 
     def _write_config(self) -> Path:
         controller = f"{HOST}:{free_port()}"
+        listeners = self._listeners | {"CONTROLLER": controller}
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"CLIENT://{self.address},CONTROLLER://{controller}",
-            "inter.broker.listener.name": "CLIENT",
-            "listener.security.protocol.map": "CLIENT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "listeners": ",".join(f"{name}://{address}" for name, address in listeners.items()),
+            "inter.broker.listener.name": "PLAINTEXT",
+            "listener.security.protocol.map": ",".join(
+                ["CONTROLLER:PLAINTEXT", *(f"{n}:{n}" for n in self._listeners)]
+            ),
             "log.dirs": ascii((self.folder / "data").as_posix())[1:-1].replace("\\x", "\\u00"),
             "auto.create.topics.enable": "false",
             "group.initial.rebalance.delay.ms": 0,

@@ -13,6 +13,7 @@ import sys
 import time
 import urllib.request
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,7 @@ from producers.kafka import connect
 from schemas.settings import Settings
 from streams.broker import ApacheBroker, free_port, in_memory_broker
 
+ROOT = Path(__file__).parents[1]
 SMALL_JVM = ("-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
 ACTIONSTREAM = (sys.executable, "-m", "streams.cli")
 
@@ -61,12 +63,12 @@ def use_broker(monkeypatch, address, **options):
 
 
 class WorkerProcess:
-    def __init__(self, log, **settings):
+    def __init__(self, log, app="streams.app", **settings):
         self.log, self.port = log, free_port()
         environment = os.environ | Settings(metrics_port=self.port, **settings).environment()
         with log.open("ab") as output:
-            command = [sys.executable, "-m", "faust", "-A", "streams.app", "worker"]
-            self.process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+            command = [sys.executable, "-m", "faust", "-A", app, "worker"]
+            self.process = subprocess.Popen(command, env=environment, cwd=ROOT, stdout=output, stderr=output)
 
     def get(self, path):
         """The page's text, or None if it fails."""

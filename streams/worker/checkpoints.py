@@ -40,11 +40,10 @@ class Checkpoints:
         return None
 
     async def save(self, state: bytes, outbox: Outbox) -> None:
-        """Call it, with no wait between, after sending the events of everything that `state` has seen."""
+        """Call it once the broker has the events of everything that `state` has seen."""
         if len(state) > MAX_BYTES:
             log.warning("partition %d holds too large a backlog for a checkpoint just now", self._partition)
             return
-        await outbox.delivered()
         topic, slot, checksum = self._settings.topics.checkpoints, self._slot, zlib.crc32(state)
         starts = range(0, len(state), PART_BYTES)
         for index in range(len(starts), self._counts[slot]):

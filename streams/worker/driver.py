@@ -6,6 +6,7 @@ agent says, and the next one waits until the agent has dealt with it. A dropped 
 """
 
 import asyncio
+import logging
 import ssl
 import time
 from collections.abc import Callable, Mapping
@@ -146,8 +147,29 @@ class _Transport(driver.Transport):
 
 
 class _Boot(BootStrategy):
-    enable_web = False  # it listens on every interface, shows the tables, and ignores `web_enabled`
+    enable_web = False  # it listens on every interface and shows the tables
     enable_kafka_producer = False  # it only logs a failed send, and costs a hundred times as much as librdkafka's
+
+
+class _Worker(faust.Worker):
+    def __init__(self, app: "App", *args: Any, **kwargs: Any) -> None:
+        app.conf.web_enabled = False  # the command line has turned it on again, and the banner would say so
+        super().__init__(app, *args, **kwargs)
+
+    def on_setup_root_logger(self, logger: logging.Logger, level: int) -> None:
+        self.spinner = None  # it writes terminal codes into log files
+        if not 0 < level < logging.WARNING:
+            logging.getLogger("streams").setLevel(logging.INFO)
+            for handler in logger.handlers:
+                handler.setLevel(logging.INFO)
+            # These log every attempt to reconnect, and every rebalance. The worker says once what is wrong.
+            logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+            for name in ("faust", "mode", __name__):
+                logging.getLogger(name).setLevel(logging.ERROR)
+
+    async def on_first_start(self) -> None:
+        await super().on_first_start()
+        cast(App, self.app).prepare()
 
 
 class ModelTable(faust.GlobalTable):
@@ -159,9 +181,9 @@ class ModelTable(faust.GlobalTable):
 class App(faust.App):
     BootStrategy = _Boot
 
-    def __init__(self, settings: Settings, places: Callable[[], dict[int, int]]) -> None:
+    def __init__(self, settings: Settings, prepare: Callable[[], None], places: Callable[[], dict[int, int]]) -> None:
         """`places` gives the next offset of each partition of the features topic that the agent is ready for."""
-        self.settings, self.places = settings, places
+        self.settings, self.prepare, self.places = settings, prepare, places
         super().__init__(
             settings.worker_group,
             broker=[f"kafka://{address}" for address in settings.broker.split(",")],
@@ -179,6 +201,7 @@ class App(faust.App):
             topic_disable_leader=True,
             worker_redirect_stdouts=False,
             GlobalTable=ModelTable,
+            Worker=_Worker,
         )
 
     def model_table(self) -> ModelTable:

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, make_wsgi_app
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    make_wsgi_app,
+)
 from prometheus_client.exposition import ThreadingWSGIServer
 
 from schemas.errors import UserError
@@ -14,6 +22,7 @@ from schemas.settings import Settings
 FIRST_PORT = 9470
 PORTS_TRIED = 100
 
+disable_created_metrics()
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
 _OURS: dict[str, Any] = {"namespace": "actionstream", "registry": REGISTRY}

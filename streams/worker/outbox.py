@@ -13,8 +13,9 @@ MAX_WAITING = 20_000
 
 
 class Outbox:
-    def __init__(self, settings: Settings) -> None:
-        self._producer = make_producer(settings, {"linger.ms": 2, "queue.buffering.max.messages": 0})
+    def __init__(self, settings: Settings, compression: str = "none") -> None:
+        config = {"linger.ms": 2, "queue.buffering.max.messages": 0, "compression.type": compression}
+        self._producer = make_producer(settings, config)
         self._sent = 0
         self._waiting: dict[int, None] = {}  # in the order sent
         self._failure: str | None = None

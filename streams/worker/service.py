@@ -47,12 +47,14 @@ class Service:
         self._settings, self._topics = settings, settings.topics
         self._first_model = Switches.begun(settings).first_model
         self._shelf, self._outbox = Shelf(settings, table), Outbox(settings)
+        self._vault = Outbox(settings, "lz4")  # apart, so that no event waits behind a checkpoint
         self._owned: dict[int, _Owned] = {}
         self._loading: dict[int, asyncio.Task[None]] = {}
         self._failure: BaseException | None = None
         self._trouble, self._well_at = "it is starting", -float("inf")
         self._connected_since: float | None = None
         self._connected_at = 0.0
+        self._told: str | None = None
 
     def places(self) -> dict[int, int]:
         owned = {} if self._outbox.full else self._owned
@@ -161,7 +163,7 @@ class Service:
             if not event.replayed:
                 metrics.DELAY.observe(time.time() - event.decided_us / SECOND_US)
         for letter in dead:
-            send(topics.dead_letters, f"{letter.partition}:{letter.offset}", DEAD_LETTER.encode(letter))
+            send(topics.dead_letters, f"{letter.partition}:{letter.offset}", DEAD_LETTER.encode(letter), 0)
         zones = sum(len(each.watch) for each in self._owned.values())
         for status in owned.watch.statuses(entries, now, zones):
             send(topics.status, status.zone, STATUS.encode(status))
@@ -172,7 +174,9 @@ class Service:
     def _save(self, owned: _Owned) -> asyncio.Task[None] | None:
         async def save() -> None:
             offset, began = owned.partition.next_offset, time.monotonic()
-            await owned.checkpoints.save(owned.partition.save(), self._outbox)
+            state = owned.partition.save()
+            await self._outbox.delivered()
+            await owned.checkpoints.save(state, self._vault)
             owned.saved_offset, owned.saving = offset, None
             owned.unsaved_since = None if offset == owned.partition.next_offset else began
 
@@ -205,5 +209,11 @@ class Service:
         }
         if trouble := next((fault for fault, found in faults.items() if found), None):
             self._trouble = trouble
+            if self._well_at > 0 and self.trouble() and trouble != self._told:
+                log.warning("Unhealthy: %s", trouble)
+                self._told = trouble
         else:
+            if self._told:
+                log.info("Healthy again")
+            self._told = None
             self._trouble, self._well_at = "it has stopped responding", now

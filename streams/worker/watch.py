@@ -28,11 +28,11 @@ class _Watched:
 
 
 def _late(zone: Zone) -> int:
-    return sum(camera.late for camera in zone.join.cameras.values())
+    return zone.join.refused + sum(camera.late for camera in zone.join.cameras.values())
 
 
 def _gist(zone: Zone) -> object:
-    states = [camera.state for camera in zone.join.cameras.values()]
+    states = [camera.wrong_clock or camera.state for camera in zone.join.cameras.values()]
     return zone.silent, zone.subject is None, zone.open_event and zone.open_event.id, zone.model, states
 
 

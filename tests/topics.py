@@ -1,0 +1,60 @@
+"""Writing to the topics and reading them back, for tests of the worker."""
+
+import time
+from dataclasses import replace
+
+from models.engine import Engine
+from producers.kafka import deliver, make_producer
+from schemas.codec import STATUS, decode_entry, encode_entry
+from schemas.errors import DamagedRecord
+from schemas.records import SECOND_US
+from streams.model_table import Switches, fetch_model
+from streams.reading import Reader, appended_us, decoded, unique_events
+
+
+def seconds_ago(seconds):
+    """On a whole second, as microseconds."""
+    return (int(time.time()) - seconds) * SECOND_US
+
+
+def stamped(settings, record):
+    """As a camera sends it now."""
+    value = encode_entry(replace(record, sent_us=time.time_ns() // 1000, appended_us=0))
+    return {"topic": settings.topics.features, "key": record.zone, "value": value}
+
+
+def send(settings, records):
+    deliver(make_producer(settings), (stamped(settings, record) for record in records))
+
+
+def messages(settings, topic):
+    with Reader(settings, topic, from_start=True) as reader:
+        return list(reader.backlog())
+
+
+def events(settings):
+    return list(unique_events(messages(settings, settings.topics.events)))
+
+
+def last_status(settings, zone):
+    statuses = [each for each in decoded(STATUS, messages(settings, settings.topics.status)) if each.zone == zone]
+    return statuses[-1] if statuses else None
+
+
+def by_zone(found):
+    return sorted(found, key=lambda event: event.zone)
+
+
+def offline_events(settings):
+    """What the engine gives for the features topic as it stands, with no worker."""
+    logs = {}
+    for message in messages(settings, settings.topics.features):
+        try:
+            entry = decode_entry(message.value() or b"", appended_us(message))
+        except DamagedRecord:
+            continue
+        logs.setdefault((message.partition(), entry.replayed), []).append(entry)
+    first = fetch_model(settings, Switches(settings).first_model)
+    return [
+        event for log in logs.values() for event in Engine(first, lambda id: fetch_model(settings, id)).process(log)
+    ]
