@@ -61,7 +61,7 @@ class RecordingWriter:
         metadata = {_VERSION_KEY: str(FORMAT_VERSION)}
         if origin_us is not None:
             metadata[_ORIGIN_KEY] = str(origin_us)
-        self._writer = Writer(self._file, _SCHEMA, "deflate", sync_interval=32_000, metadata=metadata)
+        self._writer: Any = Writer(self._file, _SCHEMA, "deflate", sync_interval=32_000, metadata=metadata)
         self._models: set[str] = set()
         self.count = 0
         self.flush()

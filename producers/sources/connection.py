@@ -90,7 +90,8 @@ class Connection:
             with _open(camera) as container:
                 self._decoder = Decoder(container)
                 # For MJPEG and other bare streams FFmpeg makes timestamps up, from a rate that it guesses.
-                self._stamped = not container.format.flags & av.format.Flags.no_timestamps.value
+                bare = av.format.Flags(container.format.flags) & av.format.Flags.no_timestamps
+                self._stamped = not (bare or container.format.name.endswith("_pipe"))
                 if container.duration and camera.address.target.startswith("http"):
                     raise UserError("it is a video file, not a live stream: download it first")
                 for packet in container.demux():
@@ -99,7 +100,9 @@ class Connection:
                     if packet.stream_index == self._decoder.index and packet.size:
                         self._arrivals.put((time.monotonic(), now_us(), packet))
         except av.FFmpegError as error:  # its full text would name the URL, password and all
-            cause = "the connection broke" if error.errno == errno.EIO else _CAUSES.get(type(error), error.strerror)
+            cause = (
+                "the connection broke" if error.errno == errno.EIO else _CAUSES.get(type(error), str(error.strerror))
+            )
         except UserError as error:
             cause = str(error)
         except Exception as error:

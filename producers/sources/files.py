@@ -60,7 +60,7 @@ class ImageFolder:
             if image is None:
                 unreadable.append(path.name)
             else:
-                frame = av.VideoFrame.from_numpy_buffer(image, format="bgr24")
+                frame = av.VideoFrame.from_numpy_buffer(image.astype(np.uint8, copy=False), format="bgr24")
                 yield Picture(round(number * SECOND_US / self._fps), frame)
         if len(unreadable) == len(self._images):
             raise UserError(f"none of the images in {self._folder} can be read")
@@ -86,7 +86,7 @@ class VideoFile:
     def __iter__(self) -> Iterator[Picture]:
         with self._container as container:
             # The declared rate serves only until two frames have given a real step.
-            rate = container.streams[self._decoder.index].guessed_rate or 25  # type: ignore[attr-defined]
+            rate = container.streams[self._decoder.index].guessed_rate or 25
             time_us = None
             for time_us, (frame, aspect) in repair_times(self._frames(), SECOND_US / float(rate), container.start_time):
                 yield Picture(time_us, frame, aspect)

@@ -25,7 +25,7 @@ class FreezeWatch:
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
-        self._grey = np.empty(0, np.uint8)
+        self._grey: np.ndarray = np.empty(0, np.uint8)
         self._compared_us = self._changed_us = 0
 
     def still_s(self, picture: Picture) -> float:

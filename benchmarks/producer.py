@@ -1,0 +1,159 @@
+"""What a camera costs: CPU against OpenCV's usual recipe and against decoding alone, bandwidth, and memory."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import av
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.table import Row, main
+from producers.extraction import file_records
+from producers.simulator import Camera, Step, perform, pictures
+from schemas.codec import FEATURES
+from schemas.errors import UserError
+from schemas.records import SECOND_US
+from schemas.site import lone_camera
+from streams.broker import in_memory_broker
+
+FPS = 15
+MAIN_SIZE = (960, 720)
+BUSY: list[Step] = [("empty", 1), "walk", ("wave_two", 3), ("jumping_jacks", 3), ("punch", 3), "walk", ("clap", 9)]
+EMPTY: list[Step] = [("empty", 30)]
+MAX_MEMORY_MB = 200
+
+
+def film(path: Path, script: list[Step], size: tuple[int, int], seconds: float) -> Path:
+    """H.264 with a key frame every 2 s, as cameras send it."""
+    with av.open(path, "w") as file:
+        options = {"preset": "veryfast", "crf": "24", "bf": "0", "g": str(2 * FPS), "threads": "1"}
+        stream = file.add_stream("libx264", FPS, options, width=size[0], height=size[1])
+        for picture in islice(pictures(perform(script, 1), Camera(fps=FPS, size=size)), round(seconds * FPS)):
+            planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
+        file.mux(stream.encode())
+    return path
+
+
+def decode(path: Path) -> None:
+    with av.open(path) as file:
+        file.streams.video[0].codec_context.thread_count = 1
+        for _ in file.decode(video=0):
+            pass
+
+
+def opencv_recipe(path: Path, size: tuple[int, int] | None = None) -> None:
+    """VideoCapture, MOG2 with its shadows removed, an opening, and the largest contour."""
+    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    subtractor, kernel = cv2.createBackgroundSubtractorMOG2(), np.ones((3, 3), np.uint8)
+    while (picture := capture.read()[1]) is not None:
+        mask = subtractor.apply(cv2.resize(picture, size) if size else picture)
+        mask = cv2.morphologyEx(cv2.threshold(mask, 200, 255, cv2.THRESH_BINARY)[1], cv2.MORPH_OPEN, kernel)
+        max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, default=None)
+    capture.release()
+
+
+def produce(path: Path) -> None:
+    for record in file_records(lone_camera(path)):
+        FEATURES.encode(record)
+
+
+def cost_rows(name: str, path: Path, rounds: int, full_size: bool = False) -> list[Row]:
+    """The contenders take turns, and each keeps its least CPU time."""
+    others: dict[str, Callable[[Path], None]] = {"MOG2 at 320x240": partial(opencv_recipe, size=(320, 240))}
+    if full_size:
+        others["MOG2 at full size"] = opencv_recipe
+    with av.open(path) as file:
+        frames = file.streams.video[0].frames
+    costs_ms: dict[Callable[[Path], None], float] = {}
+    for work in [produce, decode, *others.values()] * rounds:
+        started_s = time.process_time()
+        work(path)
+        costs_ms[work] = min(costs_ms.get(work, np.inf), (time.process_time() - started_s) * 1000 / frames)
+    ours, floor = costs_ms[produce], costs_ms[decode]
+    what, cost = f"CPU a frame, {name}", f"{ours:.2f} ms"
+    rows = [(what, cost, f"{costs_ms[w]:.2f} ms, {n}", f"{costs_ms[w] / ours:.1f}x cheaper") for n, w in others.items()]
+    return [*rows, (what, cost, f"{floor:.2f} ms, decoding alone", f"{ours / floor:.1f}x the floor")]
+
+
+def bandwidth_row(name: str, path: Path, state: str) -> Row:
+    records = list(file_records(lone_camera(path)))
+    chosen = [record for record in records if record.state == state]
+    ours = sum(len(FEATURES.encode(record)) + len(record.zone) for record in chosen)
+    ours_kb_s = ours / 1000 / (sum(record.end_us - record.start_us for record in chosen) / SECOND_US)
+    video_kb_s = path.stat().st_size / 1000 / ((records[-1].start_us - records[0].start_us) / SECOND_US)
+    return (
+        f"Sent, {name}",
+        f"{ours_kb_s:.2f} KB/s",
+        f"{video_kb_s:.1f} KB/s, the video",
+        f"{video_kb_s / ours_kb_s:.1f}x less",
+    )
+
+
+def repeat(path: Path, output: Path, seconds: float) -> None:
+    with av.open(output, "w") as file, av.open(path) as source:
+        stream, start = file.add_stream_from_template(video := source.streams.video[0]), 0
+        assert video.duration and video.time_base
+        while start * video.time_base < seconds:
+            source.seek(0)
+            for packet in source.demux(video):
+                if packet.pts is not None:
+                    packet.pts = packet.dts = packet.pts + start
+                    packet.stream = stream
+                    file.mux(packet)
+            start += video.duration
+
+
+def resident_mb(process: subprocess.Popen[bytes]) -> Iterator[float]:
+    while process.poll() is None:
+        if pages := int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]):
+            yield pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+        time.sleep(0.1)
+
+
+def memory_rows(path: Path, minutes: int) -> list[Row]:
+    """A real `camera` process catches up on a long file."""
+    if not Path("/proc/self/statm").exists():
+        raise UserError("the memory figures need Linux")
+    repeat(path, path.with_name("long.mkv"), minutes * 60)
+    (site := path.with_name("site.toml")).write_text('[zones.hall.cameras.north]\nsource = "long.mkv"\n')
+    command = [sys.executable, "-m", "streams.cli", "camera", str(site), "--start-at", "2020-01-01"]
+    with in_memory_broker() as address:
+        environment = os.environ | {"ACTIONSTREAM_BROKER": address}
+        with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
+            samples = list(resident_mb(process))
+    if process.returncode:
+        raise UserError(f"`actionstream camera` failed with status {process.returncode}")
+    _, early, *_, late = (median(part) for part in np.array_split(samples, 5))
+    peak, what = max(samples), f"Memory over {minutes} minutes of video"
+    return [
+        (f"{what}, peak", f"{peak:.0f} MB", f"{MAX_MEMORY_MB} MB, the limit", f"{peak / MAX_MEMORY_MB:.2f} of it"),
+        (f"{what}, last fifth", f"{late:.1f} MB", f"{early:.1f} MB, second fifth", f"{late / early:.3f}x"),
+    ]
+
+
+def run(quick: bool = False) -> list[Row]:
+    seconds, rounds = (6, 1) if quick else (20, 3)
+    cv2.setNumThreads(1)
+    with TemporaryDirectory() as name, threadpool_limits(1):
+        folder = Path(name)
+        busy = film(folder / "busy.mp4", BUSY, MAIN_SIZE, seconds)
+        empty = film(folder / "empty.mp4", EMPTY, MAIN_SIZE, seconds)
+        rows = cost_rows("960x720", busy, rounds, full_size=True) + cost_rows("960x720, empty room", empty, rounds)
+        for size in [(160, 120)] if quick else [(160, 120), (1920, 1080)]:
+            rows += cost_rows(f"{size[0]}x{size[1]}", film(folder / "other.mp4", BUSY, size, seconds), rounds)
+        rows += [bandwidth_row("person in view", busy, "person"), bandwidth_row("empty room", empty, "empty")]
+        return rows + memory_rows(busy, 3 if quick else 60)
+
+
+if __name__ == "__main__":
+    main(run)
