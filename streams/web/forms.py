@@ -90,6 +90,7 @@ class Record(Form):
 class Train(Form):
     recordings: Annotated[list[str], Field(min_length=1)]
     method: Name = "default"
+    options: Annotated[dict[Name, Name], Field(max_length=50)] = {}
 
 
 class Publish(ById):

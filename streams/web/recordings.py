@@ -15,7 +15,7 @@ import numpy as np
 
 from schemas.errors import UserError
 from schemas.frames import Frames
-from schemas.labels import OTHER, Label, read_labels, write_labels
+from schemas.labels import COLUMNS, OTHER, Label, read_labels, write_labels
 from schemas.recording import SUFFIX, Recording, labels_path
 from schemas.records import SECOND_US, WINDOW_US, Features
 from streams.web.silhouettes import strip, views_of
@@ -90,6 +90,7 @@ class Recordings:
         path = self.path(name)
         with self._saving:
             if version == _version(path):
+                _keep_original(labels_path(path), version)
                 write_labels(labels_path(path), labels)
             elif set(labels) != set(_labels(path)):
                 raise Conflict("the label file was changed elsewhere while you worked on it")
@@ -103,6 +104,12 @@ class Recordings:
 
 def _labels(recording: Path) -> list[Label]:
     return read_labels(labels_path(recording)) if labels_path(recording).exists() else []
+
+
+def _keep_original(path: Path, version: str) -> None:
+    """Saving would drop a user's own columns, title and comments."""
+    if version and ((data := path.read_bytes()).splitlines()[:1] != [",".join(COLUMNS).encode()] or b"#" in data):
+        path.with_name(f"{path.name}.{version}.orig").write_bytes(data)
 
 
 def _version(recording: Path) -> str:

@@ -109,7 +109,8 @@ class Teaching:
 
     async def train(self, request: web.Request) -> web.Response:
         asked = await forms.parse(request, forms.Train)
-        self.trainer.start([self._finished(name) for name in sorted(set(asked.recordings))], asked.method)
+        paths = [str(self._finished(name)) for name in sorted(set(asked.recordings))]
+        self.trainer.start(paths, asked.method, asked.options)
         return web.json_response({})
 
     async def cancel_training(self, _: web.Request) -> web.Response:

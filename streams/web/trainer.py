@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,27 +20,29 @@ class Trainer:
         self._task: asyncio.Task[None] | None = None
         self.status: dict[str, Any] = {"state": "idle"}
 
-    def start(self, recordings: Sequence[Path], method: str) -> None:
+    def start(self, recordings: list[str], method: str, options: dict[str, str]) -> None:
         if self.status["state"] == "running":
             raise UserError("a model is being trained already")
         self.status = {"state": "running", "stage": "Starting", "share": 0}
-        self._task = asyncio.create_task(self._train(recordings, method))
+        self._task = asyncio.create_task(self._train(json.dumps([str(self._folder), recordings, method, options])))
 
     async def cancel(self) -> None:
         if self._task and self._task.cancel():
             await asyncio.wait([self._task])
             self.status = {"state": "idle"}
 
-    async def _train(self, recordings: Sequence[Path], method: str) -> None:
+    async def _train(self, job: str) -> None:
         outcome = {"state": "failed", "problem": "training stopped unexpectedly; the server's output may say why"}
         child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", __name__, str(self._folder), method, *map(str, recordings)),
-            stdin=asyncio.subprocess.DEVNULL,
+            *(sys.executable, "-P", "-m", __name__),
+            stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             start_new_session=True,
         )
         try:
-            assert child.stdout
+            assert child.stdin and child.stdout
+            child.stdin.write(job.encode())
+            child.stdin.close()
             async for line in child.stdout:
                 report = json.loads(line)
                 if report["state"] == "running":
@@ -59,7 +60,7 @@ def _report(**fields: Any) -> None:
     print(json.dumps(fields), flush=True)
 
 
-def _main(folder: str, method: str, *recordings: str) -> None:
+def _main(folder: str, recordings: list[str], method: str, options: dict[str, str]) -> None:
     from streams.training import train_files
 
     os.nice(_NICENESS)
@@ -71,7 +72,7 @@ def _main(folder: str, method: str, *recordings: str) -> None:
             draft,
             method,
             None,
-            {},
+            options,
             lambda stage, share: _report(state="running", stage=stage, share=float(share)),
         )
         draft.replace(Path(folder, f"{model.id}.model"))
@@ -81,4 +82,4 @@ def _main(folder: str, method: str, *recordings: str) -> None:
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _main(*json.load(sys.stdin))

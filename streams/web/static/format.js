@@ -29,11 +29,11 @@ export function span(seconds) {
 
 export const duration = (event) => (event.end_us === null ? "under way" : span((event.end_us - event.start_us) / SECOND));
 
-/** An action has the same colour in every view. */
+/** An action has the same colour in every view. This hash keeps the starter's actions apart. */
 export function tint(action) {
-  let hash = 7;
-  for (const letter of action) hash = (hash * 31 + letter.codePointAt(0)) % 9973;
-  return { "--hue": (hash * 137.5) % 360 };
+  let hash = 0;
+  for (const letter of action) hash = (hash * 5319 + letter.codePointAt(0)) % 65521;
+  return { "--hue": hash % 360 };
 }
 
 export const actionChip = (action) => h("span.action", { style: tint(action) }, action);

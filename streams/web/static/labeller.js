@@ -39,7 +39,7 @@ function editor(name, recording, signal) {
   let action = actions[0], marked = null;
 
   const [status, saving, problem] = [h("span", { role: "status" }), h("div"), h("div", { role: "alert" })];
-  const [choices, rows, total] = [h("div.choices"), h("tbody"), h("span.hint")];
+  const [choices, rows, total, marking] = [h("div.choices"), h("tbody"), h("span.hint"), h("span.hint.grow")];
   const list = table(["Action", "Start, s", "End, s", ""], rows);
   const none = h("p.hint", {}, "Mark each action from its start to its end. Time left unmarked teaches what is no action.");
   const undo = h("button", { onclick: () => labels.undo() }, "Undo");
@@ -63,6 +63,7 @@ function editor(name, recording, signal) {
 
   function chooseAction(chosen) {
     action = chosen ?? action;
+    fill(marking, action ? ["as ", actionChip(action)] : "Name an action to begin.");
     const items = actions.map((text, at) => ({ text, key: at + 1, current: text === action }));
     const button = ({ text }) => h("button", { onclick: () => keysOn(chooseAction(text)) });
     showEach(choices, items, ({ text }) => text, button, ({ text, key, current }, element) => {
@@ -83,31 +84,35 @@ function editor(name, recording, signal) {
     keysOn();
   }
 
-  function cells(label) {
-    const current = () => labels.all.find((other) => other.start_s === label.start_s);
-    const edit = (changed) =>
-      attempt(problem, () => labels.put({ ...current(), ...changed }, current()));
+  /** Rows stay and only their values change, so that editing one keeps the focus. */
+  function makeRow(at) {
+    const edit = (changed) => attempt(problem, () => labels.put({ ...labels.all[at], ...changed }, labels.all[at]));
     const time = (key, text) => {
-      const input = h("input", { type: "number", min: 0, max: length, step: "any", required: true, value: label[key], "aria-label": text });
-      input.addEventListener("focus", () => player.seek(label[key]));
-      input.addEventListener("change", async () => {
-        await edit({ [key]: Math.min(Math.max(input.valueAsNumber, 0), length) });
-        input.value = label[key]; // an accepted edit has replaced this row by now
+      const input = h("input", { type: "number", min: 0, max: length, step: "any", "aria-label": text });
+      input.addEventListener("focus", () => player.seek(labels.all[at][key]));
+      input.addEventListener("change", () => {
+        edit({ [key]: Math.min(Math.max(input.valueAsNumber, 0), length) });
+        input.value = labels.all[at]?.[key];
       });
-      return h("td", {}, input);
+      return input;
     };
     const select = h("select", { "aria-label": "Action", onchange: () => edit({ action: select.value }) });
-    offer(select, named(actions), label.action);
-    const remove = h("button.link", { onclick: () => labels.remove(current()) }, "Remove");
-    return [h("td", {}, select), time("start_s", "Start"), time("end_s", "End"), h("td", {}, remove)];
+    const remove = h("button.link", { onclick: () => labels.remove(labels.all[at]) }, "Remove");
+    return h("tr", {}, [select, time("start_s", "Start"), time("end_s", "End"), remove].map((part) => h("td", {}, part)));
   }
 
   function showLabels() {
     track.showLabels(labels.all);
-    const items = labels.all.map((label) => ({ ...label, choices: actions.length }));
-    showEach(rows, items, ({ start_s }) => `${start_s}`, () => h("tr"), cells);
-    [list.hidden, none.hidden, undo.disabled] = [!items.length, items.length > 0, !labels.canUndo];
-    total.textContent = counted(items.length, "span");
+    while (rows.children.length > labels.all.length) rows.lastChild.remove();
+    labels.all.forEach((label, at) => {
+      const row = rows.children[at] ?? rows.appendChild(makeRow(at));
+      const [select, start, end] = row.querySelectorAll("select, input");
+      offer(select, named(actions), label.action);
+      if (row.dataset.times === `${label.start_s} ${label.end_s}`) return; // somebody may be typing here
+      [start.value, end.value, row.dataset.times] = [label.start_s, label.end_s, `${label.start_s} ${label.end_s}`];
+    });
+    [list.hidden, none.hidden, undo.disabled] = [!labels.all.length, labels.all.length > 0, !labels.canUndo];
+    total.textContent = counted(labels.all.length, "span");
     show(status, STATUSES[labels.status], (parts) => state(...parts));
     show(saving, [labels.status, labels.problem], ([now, why]) => {
       if (now === "failed") return notice("bad", `${sentence(why)} Your labels are kept in this browser, and saving is tried again.`);
@@ -150,6 +155,7 @@ function editor(name, recording, signal) {
     {},
     h("button", { onclick: markStart }, "Mark start", h("kbd", {}, "I")),
     h("button", { onclick: markEnd }, "Mark end", h("kbd", {}, "O")),
+    marking,
     undo,
   );
   return [

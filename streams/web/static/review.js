@@ -163,6 +163,7 @@ function playback({ event, views }, signal, close) {
   const length = Math.max((Math.max(...seen.map((view) => view.times_us.at(-1))) - origin) / SECOND, 0.1);
   const player = new Player({ origin, length, cameras: seen.map((view) => view.camera), signal, loop: true });
   player.wall.add(seen);
+  player.wall.zoom(seen);
   const share = (time) => `${Math.min(Math.max((time - origin) / SECOND / length, 0), 1) * 100}%`;
   const marked = { ...tint(event.action), "--from": share(event.start_us), "--to": share(event.end_us ?? Infinity) };
   Object.entries(marked).forEach((pair) => player.controls.style.setProperty(...pair));

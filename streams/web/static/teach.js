@@ -44,7 +44,7 @@ export function teachView({ signal, watchOverview }) {
 
 function recordStep(signal, refresh) {
   const zone = h("select", { required: true });
-  const person = h("input", { required: true, maxlength: 24, placeholder: "A name or a number" });
+  const person = h("input", { required: true, maxlength: 24, placeholder: "Name or number" });
   const start = h("button.primary", { disabled: true }, "Start recording");
   const [clock, picture, problem, failure] = [h("span.state", { "data-tone": "bad" }), h("div"), h("div"), h("div")];
   const hint = h("p.hint");
@@ -131,6 +131,7 @@ const exampleChips = (examples) =>
 
 function trainStep(refresh) {
   const method = h("select");
+  const options = h("input", { placeholder: "such as effort=0.3", pattern: "( *[^ =]+=[^ =]+)* *", title: "NAME=VALUE, with spaces between several" });
   const start = h("button.primary", { disabled: true }, "Train");
   const [summary, outcome, problem] = [h("div.stack"), h("div", { role: "status" }), h("div")];
   const [bar, stage] = [meter(0), h("span.hint")];
@@ -138,11 +139,12 @@ function trainStep(refresh) {
 
   const onsubmit = (event) => {
     event.preventDefault();
-    const asked = { recordings: chosen.map(({ name }) => name), method: method.value };
+    const pairs = options.value.split(" ").filter(Boolean).map((pair) => pair.split("="));
+    const asked = { recordings: chosen.map(({ name }) => name), method: method.value, options: Object.fromEntries(pairs) };
     attempt(problem, () => change("POST", "training", asked).then(refresh));
   };
   const cancel = () => attempt(problem, () => change("DELETE", "training").then(refresh));
-  const form = h("form.row", { onsubmit }, field("Method", method), start);
+  const form = h("form.row", { onsubmit }, field("Method", method), field("Options", options), start);
   const running = h("div.row.progress", { hidden: true }, bar, stage, h("button", { onclick: cancel }, "Cancel"));
 
   function showSummary([count, examples, unsaved]) {

@@ -59,7 +59,7 @@ export class Track {
 
   showLabels(labels) {
     const block = ({ action, start_s, end_s }) =>
-      h("div.block", { title: action, style: { ...tint(action), ...this.#place(start_s, end_s) } }, action);
+      h("div.block", { title: action, style: { ...tint(action), ...this.#place(start_s, end_s) } }, h("span", {}, action));
     fill(this.#spans, labels.map(block));
   }
 

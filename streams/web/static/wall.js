@@ -13,7 +13,7 @@ export class Wall {
   #camera(name) {
     if (!this.#cameras.has(name)) {
       const canvas = h("canvas", { role: "img", "aria-label": `Silhouette from ${name}` });
-      this.#cameras.set(name, { canvas, aspect: 4 / 3, seconds: new Map(), drawn: undefined });
+      this.#cameras.set(name, { canvas, aspect: 4 / 3, crop: null, seconds: new Map(), drawn: undefined });
     }
     return this.#cameras.get(name);
   }
@@ -42,6 +42,16 @@ export class Wall {
     }
   }
 
+  /** Shows only the part of each picture in which the subject appears. */
+  zoom(views) {
+    for (const { camera, boxes } of views) {
+      const [left, top] = [0, 1].map((axis) => Math.min(...boxes.map((box) => box[axis])));
+      const [right, bottom] = [0, 1].map((axis) => Math.max(...boxes.map((box) => box[axis] + box[axis + 2])));
+      const margin = (bottom - top) / 10;
+      this.#camera(camera).crop = [left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin];
+    }
+  }
+
   /** Forgets the frames that are more than `reach` from the time that `timeOf` gives for their camera. */
   forget(timeOf, reach) {
     for (const [name, { seconds }] of this.#cameras) {
@@ -64,16 +74,18 @@ export class Wall {
 }
 
 function paint(camera, frame) {
-  const { canvas, aspect } = camera;
+  const { canvas, aspect, crop } = camera;
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
   if (frame === camera.drawn && canvas.width === width && canvas.height === height) return;
   camera.drawn = frame;
   Object.assign(canvas, { width, height });
   if (!frame) return;
-  const unit = Math.min(height, width / aspect); // pixels per picture height
+  const [cropLeft, cropTop, cropWidth, cropHeight] = crop ?? [0, 0, aspect, 1];
+  const unit = Math.min(height / cropHeight, width / cropWidth); // pixels per picture height
+  const [x, y] = [width / 2 - unit * (cropLeft + cropWidth / 2), height / 2 - unit * (cropTop + cropHeight / 2)];
   const [left, top, boxWidth, boxHeight] = frame.box.map((value) => value * unit);
   const context = canvas.getContext("2d");
-  context.setTransform(boxWidth, 0, 0, boxHeight, (width - unit * aspect) / 2 + left, (height - unit) / 2 + top);
+  context.setTransform(boxWidth, 0, 0, boxHeight, x + left, y + top);
   context.fillStyle = "#dff7f2";
   context.fill(outline(frame.bits));
 }

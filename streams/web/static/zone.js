@@ -19,7 +19,7 @@ const ADVICE = {
   offline: "No camera of this zone is reporting. `actionstream check site.toml` tries each of them.",
 };
 const TIMELINE = 60 * SECOND;
-const MOST_SCORES = 8;
+const MOST_SCORES = 15;
 
 const reviewLink = (event) => `#review${query({ zone: event.zone, event: event.id })}`;
 
@@ -96,7 +96,7 @@ function showScores(place, scores) {
 function showTimeline(strip, events, time) {
   const visible = events.filter((event) => (event.end_us ?? time) > time - TIMELINE && event.start_us <= time);
   const block = (event) => h("a.block", { href: reviewLink(event), style: tint(event.action), title: event.action, tabindex: -1 });
-  showEach(strip, visible, ({ id }) => id, block, ({ action }) => action);
+  showEach(strip, visible, ({ id }) => id, block, ({ action }) => h("span", {}, action));
   visible.forEach((event, at) => {
     const from = Math.max(event.start_us, time - TIMELINE);
     Object.assign(strip.children[at].style, {

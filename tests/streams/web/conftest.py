@@ -1,7 +1,9 @@
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
+from benchmarks._browser import chromium
 from tests.streams.web.stage import Site
 
 
@@ -14,7 +16,6 @@ def site(memory_kafka, spawn, tmp_path):
 def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium on PATH")
-    from benchmarks._browser import chromium
 
     with chromium() as browser:
         yield browser
@@ -23,7 +24,6 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Fails the test if a script throws, or the page asks any other host for anything."""
-    from playwright.sync_api import expect
 
     faults = []
     expect.set_options(timeout=60_000)

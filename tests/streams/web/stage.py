@@ -3,7 +3,6 @@
 import json
 import subprocess
 import threading
-import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -15,11 +14,8 @@ from producers.simulator import ORIGIN_US, perform, ring, simulate
 from schemas.codec import EVENT, encode_entry
 from schemas.recording import RecordingWriter
 from schemas.records import SECOND_US, Event
+from streams.web.feed import now_us
 from tests.brokers import end, wait_until
-
-
-def now_us():
-    return time.time_ns() // 1000
 
 
 def event(number=0, **fields):

@@ -158,6 +158,10 @@ def test_labels_are_the_commands_files_and_are_never_overwritten_unseen(site):
     assert save([], version)[0] == 409
     assert read_labels(path) == [Label(3, 4, "kick")]
 
+    path.write_text(own := "Start;End;Action;Note\n1,5;3;Kick;left foot\n")
+    assert save([SPAN], site.get("recording", name="one_hall")["version"])[0] == 200
+    assert [kept.read_text() for kept in path.parent.glob("*.orig")] == [own]
+
     path.write_text("start_s,end_s,action\nsoon,2,kick\n")
     assert "line 2" in site.get("teaching")["recordings"][0]["problem"]
     assert save([], version)[0] == 400

@@ -1,0 +1,154 @@
+"""How fast the page opens with 100 live zones and 100,000 past events, and what serving it costs."""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from playwright.sync_api import Browser
+
+from benchmarks._browser import chromium
+from benchmarks.table import Row, main
+from producers.kafka import connect, make_producer
+from producers.simulator import ACTIONS, perform, ring, simulate
+from schemas.codec import FEATURES, STATUS
+from schemas.records import SECOND_US, WINDOW_US, CameraStatus, Event, Features, Status
+from schemas.settings import Settings
+from streams.broker import in_memory_broker
+from streams.web.feed import now_us
+from streams.web.server import STORE_FILE
+from streams.web.store import Bounds, Store
+
+ZONES = [f"zone-{number:03}" for number in range(100)]
+CAMERAS = ring(3)
+EVENTS = 100_000
+GOAL_MS = 1000
+
+# What must be on the screen before a view counts as open.
+LIT = "[...document.querySelectorAll('canvas')].some((c) => c.width && c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean))"  # noqa: E501
+OPEN = {
+    "Live": f"count('.zone-list a') === {len(ZONES)} && count('.zone tbody tr') && count('.scores div') && {LIT}",
+    "Review": f"count('.events tbody tr') === 50 && document.body.innerText.includes('{EVENTS:,} events')",
+    "Teach": "count('.models li') && count('option') > 200",
+}
+STOPWATCH = """
+const count = (selector) => document.querySelectorAll(selector).length;
+window.opened = new Promise(function look(resolve) {
+    requestAnimationFrame(() => (%s) ? resolve(performance.now()) : look(resolve));
+});
+"""
+
+
+def _fill_store(path: Path) -> None:
+    rng, store, last_us = random.Random(0), Store(path, Bounds(EVENTS, 90, 1000)), now_us()
+    names = [camera.name for camera in CAMERAS]
+
+    def event(number: int) -> Event:
+        start_us = last_us - (EVENTS - number) * 20 * SECOND_US
+        times_us = (start_us + seconds * SECOND_US for seconds in (0, 3, 1, 4))
+        what = rng.choice(ZONES), rng.choice(ACTIONS)
+        return Event(rng.randbytes(12).hex(), "ended", *what, *times_us, rng.random(), names, "0123456789abcdef")
+
+    store.add_events(map(event, range(EVENTS)), last_us)
+    store.close()
+
+
+@contextmanager
+def _busy_zones(settings: Settings) -> Iterator[None]:
+    """Sends what cameras and a worker would, with somebody in view of every camera."""
+    windows: dict[int, list[Features]] = {}
+    for record in simulate(perform([("jumping_jacks", 6)], seed=1).cut(2, 6), CAMERAS):
+        if record.frame_count:
+            windows.setdefault(record.start_us, []).append(record)
+    cameras = [CameraStatus(camera.name, "person", camera.azimuth_deg, 0, 0, 0, 0) for camera in CAMERAS]
+    status = Status("", 0, False, True, False, 1, None, dict.fromkeys(ACTIONS, 0.05), 0, "0123456789abcdef", cameras)
+    producer, stop, loop = make_producer(settings), threading.Event(), list(windows.values())
+
+    def send() -> None:
+        while not stop.wait((WINDOW_US - now_us() % WINDOW_US) / SECOND_US):
+            tick = now_us() // WINDOW_US
+            times = {"start_us": (tick - 1) * WINDOW_US, "end_us": tick * WINDOW_US, "sent_us": tick * WINDOW_US}
+            for zone in ZONES:
+                for record in loop[tick % len(loop)]:
+                    value = FEATURES.encode(replace(record, zone=zone, **times))
+                    producer.produce(settings.topics.features, value, zone)
+                value = STATUS.encode(replace(status, zone=zone, time_us=tick * WINDOW_US))
+                producer.produce(settings.topics.status, value, zone)
+            producer.poll(0)
+
+    sender = threading.Thread(target=send)
+    sender.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        sender.join()
+        producer.flush(10)
+
+
+def _open_ms(browser: Browser, url: str, ready: str) -> float:
+    """From the start of navigation, with an empty cache."""
+    with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context:
+        page = context.new_page()
+        page.add_init_script(STOPWATCH % ready)
+        page.goto(url, wait_until="commit")
+        page.wait_for_function("() => window.opened", timeout=60_000)
+        return float(page.evaluate("window.opened"))
+
+
+def _usage(pid: int) -> tuple[float, float]:
+    """CPU seconds and megabytes."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    cpu_s = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return cpu_s, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def _measure(url: str, pid: int, quick: bool) -> list[Row]:
+    rows, runs, seconds = [], 3 if quick else 7, 3 if quick else 15
+    with chromium() as browser:
+        _open_ms(browser, url, OPEN["Live"])  # until the server has started and heard from every zone
+        floor_ms = statistics.median(_open_ms(browser, f"{url}static/icon.svg", "count('svg')") for _ in range(runs))
+        for view, ready in OPEN.items():
+            times_ms = [_open_ms(browser, f"{url}#{view.lower()}", ready) for _ in range(runs)]
+            median_ms = statistics.median(times_ms)
+            ours = f"{median_ms:.0f} ms (slowest {max(times_ms):.0f}, goal {GOAL_MS})"
+            rows.append((f"Open {view}", ours, f"one static file: {floor_ms:.0f} ms", f"{median_ms / floor_ms:.1f}x"))
+    began_s = time.monotonic()
+    with urllib.request.urlopen(f"{url}api/events.csv") as response:
+        lines = response.read().count(b"\n")
+    rows.append((f"Export {lines - 1:,} events", f"{time.monotonic() - began_s:.1f} s", "", ""))
+    if sys.platform == "linux":
+        before_s, _ = _usage(pid)
+        time.sleep(seconds)
+        after_s, megabytes = _usage(pid)
+        cost = f"{(after_s - before_s) / seconds:.0%} of a core, {megabytes:.0f} MB"
+        rows.append((f"Follow {len(ZONES) * len(CAMERAS)} busy cameras", cost, "", ""))
+    return rows
+
+
+def run(quick: bool = False) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder, in_memory_broker() as address:
+        connect(settings := Settings.model_construct(broker=address))
+        _fill_store(Path(folder, STORE_FILE))
+        command = [sys.executable, "-m", "streams.cli", "web", "--port", "0", "--data", folder]
+        others = {name: value for name, value in os.environ.items() if not name.startswith("ACTIONSTREAM_")}
+        with subprocess.Popen(command, env=others | settings.environment(), stdout=subprocess.PIPE, text=True) as page:
+            try:
+                url = page.stdout.readline().strip()
+                with _busy_zones(settings):
+                    return _measure(url, page.pid, quick)
+            finally:
+                page.terminate()
+
+
+if __name__ == "__main__":
+    main(run)
