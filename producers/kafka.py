@@ -1,6 +1,5 @@
 """Reaching the broker: client settings, the topics, and producers."""
 
-import logging
 import re
 import time
 from collections.abc import Iterable
@@ -9,7 +8,7 @@ from typing import Any
 
 from aiokafka.partitioner import murmur2
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
-from confluent_kafka.admin import AdminClient, ClusterMetadata
+from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource
 from confluent_kafka.cimpl import NewTopic
 
 from schemas.errors import UserError
@@ -19,10 +18,6 @@ CONNECT_TIMEOUT_S = 4.0
 REQUEST_TIMEOUT_S = 20.0
 MAX_MESSAGE_BYTES = 1_048_588  # Kafka's default, so no broker needs changing
 HOUR_MS = 3_600_000
-
-# librdkafka logs every failed attempt to connect. Callers say what is wrong once, in their own words.
-_client_log = logging.getLogger("librdkafka")
-_client_log.setLevel(logging.CRITICAL + 1)
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,7 @@ def client_config(settings: Settings) -> dict[str, Any]:
         "reconnect.backoff.max.ms": 1000,
         "socket.keepalive.enable": True,
         "socket.nagle.disable": True,
-        "logger": _client_log,
+        "log_level": 0,  # it logs every attempt to connect; callers say once what is wrong
     }
     return {name: value for name, value in config.items() if value is not None}
 
@@ -99,7 +94,7 @@ def is_in_memory(metadata: ClusterMetadata) -> bool:
     return (metadata.cluster_id or "").startswith("mockCluster")
 
 
-def _reach(settings: Settings) -> tuple[AdminClient, ClusterMetadata]:
+def _reach(settings: Settings) -> tuple[AdminClient, ClusterMetadata, ConfigResource]:
     errors: list[KafkaError] = []
     try:
         admin = AdminClient(client_config(settings) | {"error_cb": errors.append})
@@ -154,6 +149,21 @@ def _create_topics(admin: AdminClient, settings: Settings, metadata: ClusterMeta
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
+
+
+def check_topics(settings: Settings) -> None:
+    """Topics that somebody else made, or changed, may not be fit for a worker."""
+    (admin, _), topics = _reach(settings), settings.topics
+    if _await_partitions(admin, topics.checkpoints) < (needed := _await_partitions(admin, topics.features)):
+        raise UserError(f"the topic {topics.checkpoints} needs {needed} partitions, as many as {topics.features} has")
+    (answer,) = admin.describe_configs([ConfigResource("topic", topics.features)]).values()
+    try:
+        config = answer.result(REQUEST_TIMEOUT_S)
+    except (KafkaException, TimeoutError):
+        return  # this user may not look
+    for name, value in (("message.timestamp.type", "LogAppendTime"), ("cleanup.policy", "delete")):
+        if name in config and config[name].value != value:
+            raise UserError(f"the topic {topics.features} needs {name}={value}, and has {config[name].value}")
 
 
 def _await_partitions(admin: AdminClient, topic: str) -> int:

@@ -1,6 +1,7 @@
 """The worker: `faust -A streams.app worker`. Features come in, and events go out."""
 
 import asyncio
+import gc
 import logging
 from typing import Any, cast
 
@@ -8,7 +9,7 @@ import faust
 from faust.types import TP
 from threadpoolctl import threadpool_limits
 
-from producers.kafka import connect
+from producers.kafka import check_topics, connect
 from schemas.settings import load_settings
 from streams.worker import metrics
 from streams.worker.driver import App, BatchConsumer, Fetched
@@ -26,8 +27,11 @@ def prepare() -> None:
     with exit_on_failure():
         if connect(settings).in_memory:
             app.conf.broker_session_timeout = 3  # there, every rebalance takes this long
+        else:
+            check_topics(settings)
         service = Service(settings, models)
         address = metrics.serve(settings, service.trouble)
+    gc.freeze()  # or every full collection walks all that has been imported
     log.info("Reading %s at %s, with metrics at %s/metrics", settings.topics.features, settings.broker, address)
 
 

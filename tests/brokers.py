@@ -87,6 +87,9 @@ class WorkerProcess:
         lines = [line.rsplit(" ", 1) for line in (self.get("/metrics") or "").splitlines()]
         return sum(float(value) for series, value in lines if series == name or series.startswith(name + "{"))
 
+    def partitions(self):
+        return (self.get("/metrics") or "").count("actionstream_lag_records{")
+
     def kill(self):
         self.process.kill()
         self.process.wait()

@@ -56,7 +56,7 @@ def write(path, entries):
 
 
 def test_a_live_run_its_replay_and_recognize_give_the_same_events(apache_kafka, start_worker, spawn, tmp_path):
-    show = perform([("empty", 2), ("wave_two", 3), ("jack", 3)], seed=2, pause_s=(1, 1))
+    show = perform([("empty", 2), ("wave_two", 3), ("jumping_jacks", 3)], seed=2, pause_s=(1, 1))
     write_session(tmp_path / "ann", show, ring(2), zone="hall")
     model, recording = variant(tmp_path, "mine.model"), tmp_path / "hall.avro"
     assert model.id in run("model", "publish", tmp_path / "mine.model", "--zone", "hall").stdout
@@ -76,7 +76,7 @@ def test_a_live_run_its_replay_and_recognize_give_the_same_events(apache_kafka, 
 
     printed = json_lines(run("events", "--from-start", "--idle-exit", 0, "--json"))
     live, replayed = ([each for each in printed if each["zone"] == zone] for zone in ("hall", copy))
-    assert {"wave_two", "jack"} <= {each["action"] for each in live}
+    assert {"wave_two", "jumping_jacks"} <= {each["action"] for each in live}
     assert {(each["model"], each["replayed"]) for each in live} == {(model.id, False)}
     assert [each | {"id": "", "zone": copy, "replayed": True} for each in live] == [e | {"id": ""} for e in replayed]
     origin_s = Recording(recording).origin_us / 1e6

@@ -31,7 +31,7 @@ ROUND_S = 20
 
 def rounds(chance):
     """People come and go, cameras drop out, and now and then a whole zone falls silent."""
-    scene = simulate(perform(["wave_one", "jack", "walk", "squat", "wave_two"], seed=1), ring(2), "stage", 0)
+    scene = simulate(perform(["wave_one", "jumping_jacks", "walk", "kick", "wave_two"], seed=1), ring(2), "stage", 0)
     for start_us in count(seconds_ago(0), ROUND_S * SECOND_US):
         timelines = []
         for zone in CHAIN_ZONES:
@@ -91,7 +91,7 @@ class Fleet:
         if how == "pause":  # past its session, so it wakes up thinking that it still owns its partitions
             sleeper, other = self.chance.sample(self.workers, 2)
             sleeper.process.send_signal(signal.SIGSTOP)
-            wait_until(lambda: other.healthy() and other.get("/metrics").count("lag_records{") == 4, 240)
+            wait_until(lambda: other.healthy() and other.partitions() == 4, 240)
             time.sleep(self.chance.uniform(0, 3))
             sleeper.process.send_signal(signal.SIGCONT)
             return
