@@ -38,8 +38,10 @@ class Body:
     def moves(self, moved: np.ndarray) -> bool:
         return cv2.countNonZero(moved[self.box.at]) > max(3, 0.01 * self.area)
 
-    def paint(self, shape: tuple[int, ...]) -> np.ndarray:
-        return cv2.drawContours(np.zeros(shape, np.uint8), self.outlines, -1, 255, cv2.FILLED)
+    def paint(self, box: Box) -> np.ndarray:
+        """Its filled outlines in that box of the picture."""
+        canvas = np.zeros((box.height, box.width), np.uint8)
+        return cv2.drawContours(canvas, self.outlines, -1, 255, cv2.FILLED, offset=(-box.left, -box.top))
 
 
 def find_bodies(mask: np.ndarray, box: Box, known: list[Box]) -> list[Body]:

@@ -77,7 +77,7 @@ def _bridge(room: np.ndarray, plain: np.ndarray, hidden: np.ndarray) -> np.ndarr
     y, x = np.nonzero(hidden)
     middle = plain[:, y, x]
     one, other = (
-        np.where((0 <= side) & (side < width), room[:, y, side % width], middle) for side in (left[y, x], right[y, x])
+        np.where((side >= 0) & (side < width), room[:, y, side % width], middle) for side in (left[y, x], right[y, x])
     )
     guess = room.copy()
     guess[:, y, x] = middle.clip(np.minimum(one, other), np.maximum(one, other))

@@ -1,12 +1,20 @@
 """Any decoded frame as a picture: small, upright, with square pixels, as uint8 planes Y, U and V in video range."""
 
+import math
+from functools import cache
+
 import av
 import cv2
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
+
+from producers.vision.box import Box
 
 BLACK = 16  # Y
 NEUTRAL = 128  # U and V of any grey
+LIGHTLESS = BLACK - 4  # below black, so that ratios of brightness exist
+ZERO = np.array([[LIGHTLESS], [NEUTRAL], [NEUTRAL]], np.float32)
 _WORKING_SIDE = 190  # about the shorter side of a picture; a limb is then a few pixels wide
 _MIN_SIDE = 32
 _PLANAR = {f"yuv{full}{sampling}p" for full in ("", "j") for sampling in (420, 422, 444)}
@@ -21,28 +29,39 @@ class Shrinker:
         self.aspect = 1 / self._stored_aspect if self._turns % 2 else self._stored_aspect
         # An even factor makes linear resizing average four pixels, at a fraction of the cost of averaging all.
         factor = max(1, 2 * round(min(frame.width, frame.height) / _WORKING_SIDE / 2))
-        rows = max(_MIN_SIDE, frame.height // factor)
-        self._stored = (rows, max(_MIN_SIDE, round(rows * self._stored_aspect)))
-        self.shape = self._stored[::-1] if self._turns % 2 else self._stored
+        rows = max(frame.height // factor, _MIN_SIDE, math.ceil(_MIN_SIDE / self._stored_aspect))
+        self._stored = (rows, round(rows * self._stored_aspect))
+        self.whole = Box(0, 0, *(self._stored if self._turns % 2 else self._stored[::-1]))
 
     def fits(self, frame: av.VideoFrame, rotation_deg: int, pixel_aspect: float) -> bool:
         """Whether the frame can show the same view, perhaps at another size."""
         aspect = frame.width * pixel_aspect / frame.height
         return round(rotation_deg / 90) % 4 == self._turns and abs(aspect / self._stored_aspect - 1) < 0.02
 
-    def shrink(self, frame: av.VideoFrame, planes: int = 3) -> np.ndarray:
+    def shrink(self, frame: av.VideoFrame, box: Box, planes: int = 3) -> np.ndarray:
+        """That box of the frame's picture."""
         rows, columns = self._stored
-        if frame.format.name not in _PLANAR:
+        layout = frame.format.name
+        full_range = layout in _PLANAR and ("j" in layout or frame.color_range == ColorRange.JPEG)
+        if layout not in _PLANAR:
             frame = frame.reformat(columns, rows, "yuv444p", interpolation="AREA", dst_color_range=ColorRange.MPEG)
-        picture = np.empty((planes, rows, columns), np.uint8)
-        for target, plane in zip(picture, frame.planes, strict=False):
-            source = np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
-            if source.shape == (4 * rows, 4 * columns):  # OpenCV halves very fast
-                source = cv2.resize(source, (2 * columns, 2 * rows))
-            cv2.resize(source, (columns, rows), target)
-        if frame.color_range == ColorRange.JPEG or "j" in frame.format.name:
-            cv2.convertScaleAbs(picture[0], picture[0], 219 / 255, BLACK)
-        return np.ascontiguousarray(np.rot90(picture, self._turns, (1, 2))) if self._turns else picture
+        left, top, right, bottom = box
+        part = np.empty((planes, bottom - top, right - left), np.uint8)
+        for index in range(planes):
+            plane, target = VideoPlane(frame, index), part[index]
+            height, width = plane.height, plane.width
+            source = np.ndarray((height, width), np.uint8, plane, strides=(plane.line_size, 1))
+            down, across = height // rows, width // columns
+            if self._turns or height % rows or width % columns:
+                target[:] = np.rot90(cv2.resize(source, (columns, rows)), self._turns)[box.at]
+                continue
+            source = source[top * down : bottom * down, left * across : right * across]
+            if down == across == 4:  # OpenCV halves very fast
+                source = cv2.resize(source, None, fx=0.5, fy=0.5)
+            cv2.resize(source, target.shape[::-1], target)
+        if full_range:
+            cv2.convertScaleAbs(part[0], part[0], 219 / 255, BLACK)
+        return part
 
 
 def flat(picture: np.ndarray) -> np.ndarray:
@@ -52,10 +71,12 @@ def flat(picture: np.ndarray) -> np.ndarray:
 
 def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The difference in colour at each pixel, summed over the planes."""
-    luma, blue, red = cv2.absdiff(flat(one), flat(other)).reshape(one.shape)
-    return cv2.add(cv2.add(luma, blue), red)
+    _, rows, columns = one.shape
+    planes = cv2.absdiff(one.reshape(-1, columns), other.reshape(-1, columns))
+    return cv2.add(cv2.add(planes[:rows], planes[rows:-rows]), planes[-rows:])
 
 
+@cache
 def square(side: int) -> np.ndarray:
     return np.ones((side, side), np.uint8)
 

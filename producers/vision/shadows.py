@@ -5,12 +5,12 @@ clothes in a grey room, texture decides: it is too faint to judge one pixel, so 
 learn which ratios of brightness are light and which are cloth. The floor and the space above it learn separately.
 """
 
+import math
+
 import cv2
 import numpy as np
 
-from producers.vision.background import ZERO, Background
-from producers.vision.box import Box
-from producers.vision.picture import square
+from producers.vision.picture import LIGHTLESS, square
 
 _STEP = 0.04  # of brightness ratio, per bin
 _BINS = 50
@@ -19,8 +19,8 @@ _RATIOS = (np.arange(_BINS) + 0.5) * _STEP
 _DARKEST, _BRIGHTEST = round(0.36 / _STEP), round(1.8 / _STEP)
 _USUAL = ((0.72, 1.08), (0.6, 1.08))  # what counts as light without evidence: above the floor, and on it
 _PRIOR = np.array([np.where((low < _RATIOS) & (high > _RATIOS), 1.0, -1.0) for low, high in _USUAL])
-_PRIOR_WEIGHT = 150
-_MEMORY_S = 4.0
+_PRIOR_WEIGHT = 80
+_MEMORY_S = 6.0
 
 
 class Shadows:
@@ -28,47 +28,34 @@ class Shadows:
         self._evidence = np.zeros((2, _BINS))
         self._bands = list(_USUAL)
 
-    def bodies(
-        self, picture: np.ndarray, background: Background, changed: np.ndarray, box: Box, floor: int, elapsed_s: float
-    ) -> np.ndarray:
-        """The changed pixels of the box that are no shadow. The floor starts at row `floor`. Learns if time passed."""
-        at = (slice(None), *box.at)
-        now, known = picture[at] - ZERO, background.picture[at] - ZERO
-        ratio = now[0] / np.maximum(known[0], 1)
-        tints = np.abs(now[1:] - known[1:] * np.minimum(ratio, 1.5))
-        tint, step = tints[0] + tints[1], np.abs(now[0] - known[0])
-        tinted = cv2.compare(tint - 0.04 * step, 0.55 * background.noise, cv2.CMP_GT)
-        split = min(max(floor - box.top, 0), box.height)
-        if elapsed_s:
-            self._learn(now[0], known[0], ratio, changed & ~tinted & ~background.guessed[box.at], split, elapsed_s)
-        lit = np.empty_like(changed)
-        for rows, (low, high) in zip((slice(split), slice(split, None)), self._bands, strict=True):
-            if lit[rows].size:
-                cv2.inRange(ratio[rows], low, high, lit[rows])
-        body = cv2.medianBlur(changed & (tinted | ~lit), 3)
-        # A pixel on the outline mixes body and room: keep it if it is nearer to the body.
-        contrast = step + tint
-        solid = cv2.compare(contrast, 0.42 * cv2.dilate(contrast, square(3)), cv2.CMP_GT)
-        return body & (solid | cv2.erode(body, square(3)))
+    def range_of_light(self, room: np.ndarray, floor: int) -> list[np.ndarray]:
+        """The darkest and brightest that light could make these pixels of Y. The floor starts at that row."""
+        floor = min(max(floor, 0), len(room))
+        zones = [
+            (rows, band) for rows, band in zip((room[:floor], room[floor:]), self._bands, strict=True) if len(rows)
+        ]
+        return [
+            np.concatenate([cv2.convertScaleAbs(rows, None, b[end], LIGHTLESS * (1 - b[end])) for rows, b in zones])
+            for end in (0, 1)
+        ]
 
-    def _learn(
-        self, now: np.ndarray, known: np.ndarray, ratio: np.ndarray, grey: np.ndarray, split: int, elapsed_s: float
-    ) -> None:
-        self._evidence *= np.exp(-elapsed_s / _MEMORY_S)
-        inside = cv2.erode(grey, square(3), borderValue=0) & cv2.compare(
-            cv2.morphologyEx(ratio, cv2.MORPH_GRADIENT, square(3)), 0.2, cv2.CMP_LT
-        )
-        pixels = np.flatnonzero(inside)
+    def learn(self, now: np.ndarray, room: np.ndarray, grey: np.ndarray, floor: int, elapsed_s: float) -> None:
+        """From Y of a picture and of the room, and the mask of what has changed without a change of hue."""
+        self._evidence *= math.exp(-elapsed_s / _MEMORY_S)
+        pixels = np.flatnonzero(cv2.erode(grey, square(3), borderValue=0))
+        if len(pixels) < 10:
+            return
         width = now.shape[1]
-        neighbours = np.array([[1], [width]])
-        seen, expected = (each.take(pixels + neighbours) - each.take(pixels - neighbours) for each in (now, known))
-        ratios = ratio.take(pixels)
-        textured = (np.abs(expected) >= 3) & (np.abs(expected) < 24)  # neither noise nor an edge
-        expected = (expected * ratios).clip(-8, 8) * textured
+        around = pixels + np.array([[1], [width], [-1], [-width]])
+        now, room = (np.maximum(each.take(around) - np.float32(LIGHTLESS), 1) for each in (now, room))
+        ratios = now.sum(0) / room.sum(0)
+        seen, expected = now[:2] - now[2:], room[:2] - room[2:]
+        textured = (np.abs(np.abs(expected) - 13.5) < 11) & (np.abs(seen) < 24)  # neither noise nor an edge
+        expected = np.clip(expected * ratios, -8, 8) * textured
         agreement = expected * seen.clip(-8, 8)
-        # Positive where more than a third of the room's texture shows; compression wipes some of it out.
+        # Positive where about a third of the room's texture shows; compression wipes some of it out.
         votes = (agreement - 0.25 * np.abs(agreement) - 0.22 * expected**2).sum(0)
-        bins = (ratios / _STEP).astype(int).clip(0, _BINS - 1) + _BINS * (pixels >= split * width)
+        bins = np.minimum((ratios / _STEP).astype(int), _BINS - 1) + _BINS * (pixels >= floor * width)
         self._evidence += np.bincount(bins, votes, 2 * _BINS).reshape(2, _BINS)
         for zone, scores in enumerate(self._evidence + _PRIOR_WEIGHT * _PRIOR):
             darker = scores[_SAME - 1 : _DARKEST - 1 : -1].cumsum().argmax() + 1

@@ -30,7 +30,8 @@ class Track:
     still_s: float = 0.0
     active_s: float = 0.0
     upright_s: float = 0.0
-    merged_s: float = 0.0  # how long another body has been part of this one
+    guest: "Track | None" = None  # another whose body has merged with this one
+    merged_s: float = 0.0
     travelled: bool = False
     alive: bool = False
 
@@ -54,13 +55,14 @@ class Track:
         self.upright_s += elapsed_s * upright
         self.travelled |= moving and not box.overlap(self.origin) and self.active_s > 0.2
         self.alive |= upright or self.travelled or (tall and moving and self.active_s > 0.1)
-        if self.merged_s:
-            alone = body.area < 1.1 * self.usual_area and self.merged_s > 2
-            self.merged_s = 0.0 if alone or self.merged_s > _LONGEST_MERGE_S else self.merged_s + elapsed_s
-        else:
-            rate = min(elapsed_s / min(self.age_s, 0.5), 1)
-            self.usual_area += rate * (body.area - self.usual_area)
-            self.usual_height += rate * (box.height - self.usual_height)
+        self.merged_s += elapsed_s
+        if self.merged_s > _LONGEST_MERGE_S or (self.merged_s > 2 and body.area < 1.08 * self.usual_area):
+            self.guest = None
+
+    def remember(self, elapsed_s: float) -> None:
+        rate = min(elapsed_s / min(self.age_s, 0.5), 1)
+        self.usual_area += rate * (self.body.area - self.usual_area)
+        self.usual_height += rate * (self.body.box.height - self.usual_height)
 
     def fit(self, body: Body, moved: np.ndarray) -> float:
         """A moving body that parts from something, such as a chair, is the part that goes on moving."""
@@ -84,7 +86,14 @@ class Tracker:
 
     @property
     def crowded(self) -> bool:
-        return sum(1 + bool(track.merged_s) for track in self.tracks if track.alive and track.active_s > 0.3) > 1
+        return (
+            sum(
+                1 + bool(track.guest)
+                for track in self.tracks
+                if track.alive and (track.active_s > 0.3 or track is self.subject)
+            )
+            > 1
+        )
 
     def update(
         self,
@@ -103,21 +112,30 @@ class Tracker:
             if not near:
                 self._miss(track, taken, elapsed_s)
                 continue
-            if len(near) > 1 and track.merged_s:
-                body = min(near, key=lambda body: track.unlikeness(body, _colour(body, picture, mask)))
-                track.merged_s = 0.0
+            guest = track.guest
+            if guest and len(near) > 1 and near[1].area > 0.4 * min(guest.usual_area, track.usual_area):
+                misfits = [
+                    each.unlikeness(body, _colour(body, picture, mask)) for body in near[:2] for each in (track, guest)
+                ]
+                parted = near[:2] if misfits[0] + misfits[3] < misfits[1] + misfits[2] else near[1::-1]
+                pairs, track.guest = list(zip((track, guest), parted, strict=True)), None
+                self.tracks.append(guest)
             else:
-                body = max(near, key=lambda body: track.fit(body, moved)) if len(near) > 1 else near[0]
-            if len(self.tracks) > 1 and not track.merged_s:
-                track.colour = _colour(body, picture, mask)
-            free = [other for other in free if other is not body]
-            track.advance(body, moved, elapsed_s)
-            taken.append(track)
+                pairs = [(track, max(near, key=lambda body: track.fit(body, moved)) if len(near) > 1 else near[0])]
+            for each, body in pairs:
+                free.remove(body)
+                each.advance(body, moved, elapsed_s)
+                taken.append(each)
         for body in free:
             self.tracks.append(Track(body, body.box, body.area, body.box.height))
             self.tracks[-1].advance(body, moved, elapsed_s)
         for track in self.tracks if vouched and bodies else ():
             track.alive |= track.body is bodies[0] and track.body.box.height >= _TALL * len(mask)
+        for track in taken:
+            if not track.guest:
+                track.remember(elapsed_s)
+                if len(self.tracks) > 1:
+                    track.colour = _colour(track.body, picture, mask)
         self._choose()
 
     def drop(self, track: Track) -> None:
@@ -129,7 +147,7 @@ class Tracker:
         track.lost_s += elapsed_s
         host = next((other for other in taken if other.body.box.overlap(track.body.box)), None)
         if host and track.alive and track.active_s > 0.5 and track.usual_area > 0.1 * host.usual_area:
-            host.merged_s = elapsed_s
+            host.guest, host.merged_s = track, 0.0
         if host or track.lost_s > _LOST_S or not track.alive:
             self.drop(track)
 

@@ -1,0 +1,53 @@
+"""Marks bodies and motion in one box of the picture. This runs for every frame, so all else is worked out once."""
+
+import cv2
+import numpy as np
+
+from producers.vision.background import Background
+from producers.vision.box import Box
+from producers.vision.picture import LIGHTLESS, NEUTRAL, distance, square
+from producers.vision.shadows import Shadows
+
+_SOLID = 0.25
+_GRAINY = 18  # with more noise than this, detail is traded for steadiness
+
+
+class Focus:
+    def __init__(self, box: Box, background: Background, shadows: Shadows, floor: int, previous: np.ndarray) -> None:
+        self.box = box
+        self._room, self._previous = (each[:, *box.at].copy() for each in (background.picture, previous))
+        self._limit, noise = background.limit[box.at].copy(), background.noise
+        self._grainy = noise > _GRAINY
+        if self._grainy:
+            self._room, self._previous = _smooth(self._room), _smooth(self._previous)
+            noise = max(noise / 3.5, _GRAINY / 1.5)
+            self._limit = np.where(
+                self._limit == 255, self._limit, self._limit - np.uint8(min(background.noise, 254) - min(noise, 254))
+            )
+        self._motion_limit, self._tint_limit = 1.3 * noise, 0.7 * noise
+        self._darkest, self._brightest = shadows.range_of_light(self._room[0], floor - box.top)
+        # Under more or less light, U and V lie on a line through grey.
+        self._hue = (self._room[1:] - np.float32(NEUTRAL)) / np.maximum(self._room[0] - np.float32(LIGHTLESS), 4)
+        self._hue_at_zero = NEUTRAL - LIGHTLESS * self._hue
+
+    def mark(self, part: np.ndarray, mask: np.ndarray, moved: np.ndarray) -> None:
+        """Write this box of the two masks, given this box of the new picture."""
+        at, part = self.box.at, _smooth(part) if self._grainy else part
+        cv2.threshold(distance(part, self._previous), self._motion_limit, 255, cv2.THRESH_BINARY, moved[at])
+        self._previous = part
+        contrast = distance(part, self._room)
+        # A pixel on the outline mixes body and room: it must have a fair share of the contrast beside it.
+        limit = np.maximum(self._limit, cv2.convertScaleAbs(cv2.dilate(contrast, square(3)), alpha=_SOLID))
+        lit = cv2.inRange(part[0], self._darkest, self._brightest).view(np.int8) < 0
+        self.changed, self.tinted = contrast > limit, self._tint(part) > self._tint_limit
+        body = self.changed & (self.tinted | ~lit)
+        cv2.medianBlur(-body.view(np.uint8), 3, mask[at])
+
+    def _tint(self, part: np.ndarray) -> np.ndarray:
+        planes = part.astype(np.float32)
+        blue, red = np.abs(self._hue * planes[0] + self._hue_at_zero - planes[1:])
+        return blue + red
+
+
+def _smooth(part: np.ndarray) -> np.ndarray:
+    return np.array([cv2.blur(plane, (3, 3)) for plane in part])

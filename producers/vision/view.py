@@ -1,0 +1,138 @@
+"""Keeps the background in step with the light and the camera's aim, and says when it cannot be trusted."""
+
+import cv2
+import numpy as np
+
+from producers.vision.background import Background
+from producers.vision.box import Box
+from producers.vision.picture import ZERO, distance, square
+
+_JUMP = 0.012  # of the picture: so much more change than a moment ago may be the light or the camera
+_TILES = 5
+_SHORTEST_UPSET_S, _LONGEST_UPSET_S = 0.3, 1.0
+_RETRY_S = 1.0  # after failing to find a turn
+_ENOUGH = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
+
+
+class View:
+    def __init__(self, picture: np.ndarray, allowed: np.ndarray) -> None:
+        self.background = Background(picture, allowed)
+        self.upset_s = 0.0  # how long the view has been beyond trust
+        self._allowed = allowed
+        self._changed_count = 0
+        self._retry_in_s = 0.0
+
+    def check(
+        self, picture: np.ndarray, previous: np.ndarray, bodies: np.ndarray, boxes: list[Box], elapsed_s: float
+    ) -> np.ndarray | None:
+        """The mask of what has changed in a whole picture, or None if the view as a whole has.
+
+        `bodies` and `boxes` say where bodies were in the previous picture.
+        """
+        self._retry_in_s -= elapsed_s
+        changed = self.background.changed(picture)
+        count, gain = cv2.countNonZero(changed), 1.0
+        sudden = bool(self.upset_s) or count > self._changed_count + _JUMP * changed.size
+        if sudden:
+            gain = self.background.level(picture, previous, cv2.dilate(bodies, square(7)))
+            self.background.render()
+            changed = self.background.changed(picture)
+        if count > 0.003 * changed.size and self._retry_in_s <= 0:
+            changed = self._follow_aim(picture, changed, bodies)
+        if sudden:
+            changed = self._follow_light(picture, changed, boxes, switched=not 0.87 < gain < 1.15)
+        self._changed_count = cv2.countNonZero(changed)
+        if self._changed_count > 0.03 * changed.size and self._widespread(changed, boxes):
+            self.upset_s += elapsed_s
+            return None
+        self.upset_s = 0.0
+        return changed
+
+    def start_again(self, picture: np.ndarray, previous: np.ndarray, boxes: list[Box]) -> bool:
+        """Take the picture as the background if an upset view has settled, or has had time to. True if so."""
+        stirred = cv2.compare(distance(picture, previous), self.background.limit, cv2.CMP_GT)
+        if self.upset_s < (_LONGEST_UPSET_S if self._widespread(stirred, boxes) else _SHORTEST_UPSET_S):
+            return False
+        self.background = Background(picture, self._allowed)
+        self._changed_count, self.upset_s = 0, 1e-3
+        return True
+
+    def _follow_aim(self, picture: np.ndarray, changed: np.ndarray, bodies: np.ndarray) -> np.ndarray:
+        """If the room's edges have slipped all over the picture, move the background after them."""
+        free = self._allowed & ~cv2.dilate(bodies, square(7))
+        edges = cv2.compare(self.background.edges, 2 * self.background.noise, cv2.CMP_GT) & free
+        slipped = changed & edges
+        count = cv2.countNonZero(slipped)
+        if count < 0.08 * cv2.countNonZero(edges) or Box.around(slipped).width < changed.shape[1] / 2:
+            return changed
+        turn = _find_turn(self.background.picture[0], picture[0], free)
+        if turn is not None:
+            turned = self.background.turned(turn, picture)
+            left = turned.changed(picture)
+            if cv2.countNonZero(left & free) < 0.5 * cv2.countNonZero(changed & free):
+                self.background = turned
+                return left
+        self._retry_in_s = _RETRY_S
+        return changed
+
+    def _follow_light(self, picture: np.ndarray, changed: np.ndarray, boxes: list[Box], switched: bool) -> np.ndarray:
+        """If uneven light explains the change, take the room from the picture and relight what bodies hide."""
+        free = self._outside(boxes)
+        count = cv2.countNonZero(changed & free)
+        if count < (0.004 if switched else 0.04) * changed.size:
+            return changed
+        relit = _relight(self.background.picture, picture, free)
+        left = cv2.countNonZero(cv2.compare(distance(picture, relit), self.background.limit, cv2.CMP_GT) & free)
+        if left > (0.1 * changed.size if switched else 0.2 * count):
+            return changed
+        self.background.replace(picture, free)
+        self.background.replace(relit, ~free & self._allowed, guessed=left > 0.03 * changed.size)
+        return self.background.changed(picture)
+
+    def _outside(self, boxes: list[Box]) -> np.ndarray:
+        """Where bodies that were in those boxes a moment ago cannot be."""
+        outside = self._allowed.copy()
+        for box in boxes:
+            outside[box.grown(box.height // 4, box.height // 8, outside.shape).at] = 0
+        return outside
+
+    def _widespread(self, changed: np.ndarray, boxes: list[Box]) -> bool:
+        """Whether there is change in more places than bodies could be."""
+        outside = changed & self._outside(boxes)
+        tiles = cv2.resize(outside, (_TILES, _TILES), interpolation=cv2.INTER_AREA) > 255 * 0.06
+        return tiles.mean() > 0.4 and tiles.any(0).sum() >= _TILES - 1
+
+
+def _relight(room: np.ndarray, picture: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """The room under the picture's light, taken to vary smoothly and judged by the free pixels."""
+    weights, size = free / np.float32(255), free.shape[::-1]
+
+    def smooth(plane: np.ndarray) -> np.ndarray:
+        small = cv2.resize(plane * weights, (size[0] // 6, size[1] // 6), interpolation=cv2.INTER_AREA)
+        return cv2.GaussianBlur(small, None, 1.3) + 0.003 * cv2.GaussianBlur(small, None, 6) + 1e-6 * small.mean()
+
+    def per(plane: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        return unit * cv2.resize(smooth(plane) / (smooth(unit) + 1e-9), size)
+
+    known, now = room - ZERO[..., None], picture - ZERO[..., None]
+    known[0] = np.maximum(known[0], 1)
+    luma = per(now[0], known[0])
+    hues = known[1:] * (luma / known[0])
+    hues *= min(np.abs(now[1:] * weights).sum() / (np.abs(hues * weights).sum() + 1), 1)  # none is left in infrared
+    planes = [luma, *(hue + per(seen - hue, luma) for hue, seen in zip(hues, now[1:], strict=True))]
+    return (planes + ZERO[..., None]).round().clip(0, 255).astype(np.uint8)
+
+
+def _find_turn(before: np.ndarray, now: np.ndarray, free: np.ndarray) -> np.ndarray | None:
+    """The 2x3 map from one grey picture to another, judged by the free pixels."""
+    window = cv2.createHanningWindow(now.shape[::-1], cv2.CV_32F)
+    shift, response = cv2.phaseCorrelate(before.astype(np.float32), now.astype(np.float32), window)
+    turn = np.eye(2, 3, dtype=np.float32)
+    if response > 0.1:
+        turn[:, 2] = shift
+    try:
+        _, turn = cv2.findTransformECC(before, now, turn, cv2.MOTION_EUCLIDEAN, _ENOUGH, free, 3)
+    except cv2.error:  # the two have nothing in common
+        return None
+    # Any picture fits a background that is mostly turned out of view.
+    return turn if abs(turn[0, 1]) < 0.15 and np.abs(turn[:, 2]).max() < 0.2 * max(now.shape) else None
