@@ -30,19 +30,26 @@ class Camera:
     def frame_times_s(self, duration_s: float) -> np.ndarray:
         return np.arange(int(duration_s * self.fps)) / self.fps
 
-    def outlines(self, solids: Solids) -> tuple[np.ndarray, np.ndarray]:
-        """Each part's polygon (poses, parts, corners, 2) and its distance (poses, parts)."""
+    def _place_and_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The axes' columns point right, down and ahead."""
         level = sk.turned(sk.FRONT, self.azimuth_deg)
         place = sk.UP * self.height_m - level * self.distance_m
         ahead = sk.unit(sk.UP * self.aim_m - place)
         right, roll = sk.turned(level, 90), np.radians(self.roll_deg)
         right = right * np.cos(roll) + np.cross(ahead, right) * np.sin(roll)
-        axes = np.array([right, np.cross(ahead, right), ahead], np.float32).T
-        seen = (solids.centres - place).astype(np.float32).reshape(-1, 3) @ axes
-        depth = seen[:, 2:].clip(0.3)
-        zoom = np.float32(self.size[1] / 2 / np.tan(np.radians(self.lens_deg / 2))) / depth
-        centres = seen[:, :2] * zoom + np.array(self.size, np.float32) / 2
-        wide = solids.stretch.astype(np.float32).reshape(-1, 3) @ axes[:, :2] * zoom
+        return place, np.array([right, np.cross(ahead, right), ahead], np.float32).T
+
+    def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's pixel (n, 2), and how many pixels a metre covers there (n, 1)."""
+        place, axes = self._place_and_axes()
+        seen = (points - place).astype(np.float32).reshape(-1, 3) @ axes
+        zoom = np.float32(self.size[1] / 2 / np.tan(np.radians(self.lens_deg / 2))) / seen[:, 2:].clip(0.3)
+        return seen[:, :2] * zoom + np.array(self.size, np.float32) / 2, zoom
+
+    def outlines(self, solids: Solids) -> tuple[np.ndarray, np.ndarray]:
+        """Each part's polygon (poses, parts, corners, 2), and the parts from the farthest to the nearest."""
+        centres, zoom = self.project(solids.centres)
+        wide = solids.stretch.astype(np.float32).reshape(-1, 3) @ self._place_and_axes()[1][:, :2] * zoom
         poses, parts = solids.centres.shape[:2]
         # OpenCV paints the pixels on an outline too, which adds half a pixel all round.
         radii = (np.tile(solids.radii.astype(np.float32).ravel(), poses)[:, None] * zoom - 0.4).clip(0.1) ** 2
@@ -57,7 +64,7 @@ class Camera:
             points = centres[:, axis, None] + (radii * _AROUND[axis] + wide[:, axis, None] * along) / extent
             points = points.reshape(reach.shape) * (1 << SHIFT)
             corners[..., axis] = np.where(third, points[:, :, 2], np.where(second, points[:, :, 1], points[:, :, 0]))
-        return corners, depth.reshape(poses, parts, 3).mean(axis=2)
+        return corners, zoom.reshape(poses, parts, 3).sum(axis=2).argsort(axis=1)
 
 
 def ring(count: int, *, fps: float = 15.0, size: tuple[int, int] = (320, 240)) -> list[Camera]:

@@ -76,30 +76,38 @@ def bend(line: Timeline, seconds: float) -> None:
 
 def bowl(line: Timeline, seconds: float) -> None:
     rng, u = line.rng, line.rng.uniform
-    depth, pace = u(0.25, 1), u(0.65, 1.25)
+    depth, pace = u(0.3, 1.1), u(0.65, 1.25)
     balance = raised(u(5, 75) * u(0.3, 1), u(0, 90), -20, u(10, 60))
     if rng.random() < 0.35:
         ball = reaching(-0.08, u(-0.3, -0.1), 0.28)
         line.to(pose(line.rest, right=ball, **({"left": ball} if rng.random() < 0.6 else {})), 0.45 * pace)
     front, behind = ("left_leg", "right_leg") if rng.random() < 0.8 else ("right_leg", "left_leg")
-    lean = 15 + depth * u(20, 50)
+    planted = 1 if behind == "left_leg" else -1
+    lean = 15 + depth * u(25, 55)
     back = pose(
         line.rest,
         right=(-u(30, 90), u(5, 25), 0, u(0, 20)),
         left=balance,
         lean=lean * 0.75,
         twist=u(0, 55),
-        tilt=u(-5, 25),
+        tilt=u(-5, 22),
+        anchor=planted,
     )
-    back = pose(back, **{front: (20 + 20 * depth, 3, 30 + 15 * depth, 0), behind: (5, 3, 12 + 20 * depth, 0)})
-    legs = {front: (25 + 45 * depth, 4, 25 + 55 * depth, 0), behind: (-u(8, 25), u(-14, 5), 12 + 48 * depth, 45)}
-    low = pose(back, right=(u(0, 20), 6, 0, 5), lean=lean, twist=0, tilt=u(0, 22), speed=u(0, 0.7), **legs)
-    line.to(back, 0.65 * pace)
+    cross, trail = u(-7, 4), u(-8, 3)
+    line.to(pose((line.keys or [line.rest])[-1], anchor=planted, lean=lean / 4, **{front: (22, 0, 35, 10)}), 0.3 * pace)
+    back = pose(
+        back, **{front: (22 + 20 * depth, cross, 15 + 25 * depth, 0), behind: (-u(5, 18), trail, 12 + 10 * depth, 15)}
+    )
+    legs = {front: (25 + 40 * depth, cross, 25 + 50 * depth, 0), behind: (-u(8, 25), trail, 12 + 48 * depth, 45)}
+    low = pose(back, right=(u(0, 20), 6, 0, 5), lean=lean, twist=0, tilt=u(0, 16), speed=u(0, 0.3), **legs)
+    line.to(back, 0.42 * pace)
     line.to(low, 0.38 * pace)
-    through = pose(low, right=raised(u(55, 125), u(-15, 15), 0, u(5, 55)), lean=lean * 0.8, twist=-u(0, 22), speed=0)
+    through = pose(low, right=raised(u(45, 115), u(-20, 12), 0, u(5, 45)), lean=lean * 0.8, twist=-u(0, 22), speed=0)
     line.to(through, 0.32 * pace)
-    line.to(through, u(0.02, 0.35))
-    line.to(pose(line.rest, speed=-u(0, 0.3)), u(0.6, 1))
+    line.to(through, u(0.02, 0.25))
+    stays = planted if rng.random() < 0.7 else -planted  # it steps back, or brings the other foot up
+    line.to(pose((through + line.rest) / 2, anchor=stays), u(0.3, 0.5))
+    line.to(pose(line.rest, anchor=stays), u(0.3, 0.5))
 
 
 def kick(line: Timeline, seconds: float) -> None:
@@ -130,9 +138,9 @@ def kick(line: Timeline, seconds: float) -> None:
 
 def seated_pose(rng: np.random.Generator, standing: np.ndarray) -> np.ndarray:
     u = rng.uniform
-    thigh = u(70, 92)
+    thigh = u(66, 92)
     arms = (u(5, 28), u(4, 14), -u(10, 45), u(35, 70)) if rng.random() < 0.8 else (0, 10, 0, 10)
-    return pose(both(standing, arms, (thigh, u(2, 22), thigh + u(-15, 18), 0)), lean=u(-12, 12))
+    return pose(both(standing, arms, (thigh, u(-2, 14), thigh + u(-15, 18), 0)), lean=u(-12, 12))
 
 
 def change_seat(line: Timeline, goal: np.ndarray) -> None:
@@ -141,7 +149,7 @@ def change_seat(line: Timeline, goal: np.ndarray) -> None:
     seat, rising = (line.rest, True) if is_seated(line.rest) else (goal, False)
     thigh, spread, knee, _ = seat[CHANNELS["left_leg"]]
     arms = (u(-25, 20), u(6, 20), -25, u(10, 60)) if rng.random() < 0.8 else (u(30, 70), 8, -10, u(10, 50))
-    lean, pace = u(15, 50), u(0.55, 1.4)
+    lean, pace = u(15, 60), u(0.55, 1.3)
     halfway = pose(both(seat, arms, (thigh * 0.62, spread * 0.7, knee * 0.75, 0)), lean=lean)
     perched = pose(both(seat, arms), lean=lean * 0.75)
     for key, time_s in ((perched, 0.4), (halfway, 0.3)) if rising else ((halfway, 0.55), (perched, 0.35)):

@@ -10,8 +10,8 @@ from producers.simulator.pose import CHANNELS, ZERO, Timeline, pose, raised, rea
 
 def standing_pose(rng: np.random.Generator) -> np.ndarray:
     u = rng.uniform
-    arms, knee = (u(-6, 8), u(1, 12), -u(0, 40), u(5, 28)), u(0, 8)
-    return pose(both(ZERO, arms, (knee / 2, u(-1.5, 6), knee, 0)), lean=u(-3, 5))
+    arms, knee = (u(-6, 8), u(2, 12), -u(0, 50), u(5, 28)), u(0, 8)
+    return pose(both(ZERO, arms, (knee / 2, u(-2.5, 1.5) if rng.random() < 0.6 else u(1, 6), knee, 0)), lean=u(-3, 5))
 
 
 def _parked_arms(rng: np.random.Generator) -> dict[str, np.ndarray]:

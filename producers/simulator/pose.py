@@ -19,13 +19,14 @@ CHANNELS: dict[str, int | slice] = {
     "hover": 5,  # the least height of the pelvis, in metres
     "speed": 6,  # forwards, in metres a second
     "glide": 7,  # 0: the lower foot stays where it is; 1: the pelvis moves by `speed` alone
+    "anchor": 24,  # towards 1 or -1, the left or the right foot stays where it is, even if it is not the lower
     "left": slice(8, 12),  # an arm: swing forwards and outwards from hanging, outward roll, bend of the elbow
     "right": slice(12, 16),
     "left_leg": slice(16, 20),  # swing forwards and outwards, bend of the knee, pointing of the toe
     "right_leg": slice(20, 24),
 }
-ZERO = np.zeros(24)
-_LOOSENESS = np.array([1, 0.6, 1.5, 1, 0, 0, 0, 0, *[2, 1.2, 4, 3] * 2, *[0.5, 0.3, 0.7, 0] * 2])
+ZERO = np.zeros(25)
+_LOOSENESS = np.array([1, 0.6, 1.5, 1, 0, 0, 0, 0, *[2, 1.2, 4, 3] * 2, *[0.5, 0.3, 0.7, 0] * 2, 0])
 
 
 def pose(base: np.ndarray, **channels: float | Angles) -> np.ndarray:
@@ -119,13 +120,13 @@ def joints_of(track: np.ndarray) -> np.ndarray:
         roll, bend = np.radians(arm[:, 2:3]), np.radians(arm[:, 3:])
         forearm = upper * np.cos(bend) + (ahead * np.cos(roll) + outward * np.sin(roll)) * np.sin(bend)
         shrug = np.clip(upper[:, 1:2] + 0.4, 0, None) * 0.05
-        collar = across * sign * (0.175 - shrug / 2) + spine * (shrug - 0.075)
+        collar = across * sign * (0.17 - shrug / 2) + spine * (shrug - 0.085)
         bones = [collar, turned(upper * flip, twist) * sk.UPPER_ARM, turned(forearm * flip, twist) * sk.FOREARM]
         joints[:, shoulder : shoulder + 3] = joints[:, sk.NECK, None] + np.cumsum(np.stack(bones, 1), axis=1)
 
         thigh, ahead, _ = _swung(leg[:, 0], leg[:, 1])
         knee, toe = np.radians(leg[:, 2:3].clip(0)), np.radians(leg[:, 3:] + 19)
-        shin = thigh * np.cos(knee) - ahead * np.sin(knee)
+        shin = unit(thigh * np.cos(knee) - ahead * [0, 1, 1] * np.sin(knee))
         foot = unit(FRONT + 0.25 * SIDE) * np.cos(toe) - UP * np.sin(toe)
         socket = turned(SIDE * sign, twist * 0.4) * sk.HIP
         bones = [socket, thigh * flip * sk.THIGH, shin * flip * sk.SHIN, foot * flip * sk.FOOT]
@@ -133,7 +134,7 @@ def joints_of(track: np.ndarray) -> np.ndarray:
 
     joints = turned(joints, turn[:, None])
     feet = joints[:, [sk.L_ANKLE, sk.R_ANKLE]]
-    weight = np.exp((feet[..., 1].min(axis=1, keepdims=True) - feet[..., 1]) / 0.02)
+    weight = np.exp(-feet[..., 1] / 0.02 + np.outer(track[:, CHANNELS["anchor"]], [8, -8]))
     slip = (np.diff(feet, axis=0, prepend=feet[:1]) * (weight / weight.sum(axis=1, keepdims=True))[..., None]).sum(1)
     pelvis = np.cumsum(turned(FRONT, turn) * speed[:, None] / RATE - slip * (1 - glide[:, None]), axis=0)
     pelvis[:, 1] = np.maximum(-sk.clearance(joints), hover) + lift.clip(0)

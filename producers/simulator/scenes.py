@@ -1,5 +1,7 @@
 """Random scenes, as varied as we can make them: what the starter model learns from."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -10,12 +12,31 @@ from models.takes import make_take
 from producers.simulator.camera import Camera
 from producers.simulator.performance import ACTIONS, TRAVELLING, Captures, Performance, Step, perform
 from producers.simulator.sightings import ORIGIN_US, simulate
+from producers.simulator.skeleton import PELVIS, RATE
 from schemas.errors import UserError
-from schemas.labels import OTHER
+from schemas.labels import OTHER, Label
 
+KINDS = {
+    "spot": 0.59,  # actions and other movements, about one place
+    "passing": 0.18,  # walks and runs, into the picture and out again
+    "close": 0.06,  # a webcam, which sees no legs
+    "idle": 0.14,
+    "scrap": 0.03,  # something that moves and is no whole person
+}
 _ON_THE_SPOT = [action for action in ACTIONS if action not in TRAVELLING]
 _HARD_TO_TELL = ["clap", "punch", "throw", "wave_one"]
-_OF_THE_ARMS = [*_HARD_TO_TELL, "wave_two"]
+_CAPTURED_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Scene:
+    show: Performance
+    camera: Camera
+    damage: float
+
+    def take(self) -> Take:
+        records = simulate(self.show, [self.camera], damage=self.damage)
+        return make_take(f"simulated_{self.show.seed}", records, self.show.labels, ORIGIN_US)
 
 
 def read_captures(path: Path) -> Captures:
@@ -33,40 +54,51 @@ def read_captures(path: Path) -> Captures:
     return captures
 
 
-def random_take(seed: int, captures: Captures | None = None) -> Take:
-    show, camera, damage = random_scene(seed, captures)
-    return make_take(f"{seed}_scene", simulate(show, [camera], damage=damage), show.labels, ORIGIN_US)
-
-
-def random_scene(seed: int, captures: Captures | None = None) -> tuple[Performance, Camera, float]:
-    """A new person for about 20 s, a new camera, and how poor its silhouettes are."""
+def random_scene(seed: int, captures: Captures | None = None, kind: str | None = None) -> Scene:
+    """A new person for about 20 s, before a new camera. `kind` is one of KINDS, or else drawn by their shares."""
     rng = np.random.default_rng([seed, 1])
-    u, kind = rng.uniform, rng.choice(["spot", "passing", "close", "idle"], p=[0.62, 0.22, 0.07, 0.09])
+    u, kind = rng.uniform, kind or str(rng.choice(list(KINDS), p=list(KINDS.values())))
     # People mostly face a camera or pass across it.
     facing_deg = rng.choice([180 + rng.normal(0, 14), rng.choice([90, 270]) + rng.normal(0, 16), u(0, 360)])
-    distance_m, view_m, aim_m, radius_m = np.exp(u(np.log(2.4), np.log(9))), u(2.2, 4), u(0.8, 1.2), u(0.8, 1.3)
-    script: list[Step]
+    distance_m, view_m, aim_m, radius_m = np.exp(u(np.log(2.5), np.log(9))), u(2.2, 4), u(0.8, 1.2), u(0.7, 1.2)
     if kind == "passing":
         facing_deg = rng.choice([90, 270]) + rng.normal(0, rng.choice([8, 45]))
         radius_m, view_m = u(2, 4), u(2.1, 4.5)
         distance_m = radius_m + u(2, 8)
-        script = [
-            step for _ in range(3) for step in (str(rng.choice(TRAVELLING)), ("empty", 1.5))[: rng.integers(1, 3)]
-        ]
-    elif kind == "idle":
-        script = [("idle", u(8, 14)), OTHER, ("stand", u(1, 5)), OTHER]
-    else:
-        if kind == "close":  # a webcam, which sees no legs
-            distance_m, view_m, aim_m = u(1.3, 2.5), u(1.2, 1.8), u(1.3, 1.5)
-        names = _OF_THE_ARMS if kind == "close" else [*_ON_THE_SPOT, *_HARD_TO_TELL, "walk"]
-        steps = [*rng.choice(names, 4).tolist(), str(rng.choice([OTHER, OTHER, "idle"]))]
-        script = [(name, u(3, 6) if name == "idle" else u(1.2, 4.5)) for name in rng.permutation(steps).tolist()]
-        script = [step[0] if step[0] == "walk" else step for step in script]
-    recorded = captures if kind == "spot" and rng.random() < 0.15 else None
-    show = perform(script, seed, facing_deg=facing_deg, pause_s=(0.1, 1.3), radius_m=radius_m, captures=recorded)
+    elif kind == "close" or (kind == "idle" and rng.random() < 0.1):
+        distance_m, view_m, aim_m, radius_m = u(1.5, 2.5), u(1.2, 1.8), u(1.3, 1.5), 0.4
     height_m = u(0.7, 1.8) if rng.random() < 0.6 else u(1.8, min(4, 1.2 + 0.6 * distance_m))
     lens_deg = 2 * np.degrees(np.arctan(view_m / 2 / np.hypot(distance_m, height_m - aim_m)))
-    rows = round(view_m * u(32, 75))
-    fps = rng.choice([10, 12.5, 15, 15, 15, 25]) * u(0.97, 1.03)
+    rows, fps = round(view_m * u(30, 70)), rng.choice([10, 12.5, 12.5, 15, 15, 15, 15, 25]) * u(0.97, 1.03)
     camera = Camera("cam", 0, distance_m, height_m, lens_deg, aim_m, rng.normal(0, 2), fps, (rows * 3 // 2, rows))
-    return show, camera, 0 if rng.random() < 0.15 else u(0.2, 1)
+
+    recorded = captures if kind == "spot" and rng.random() < _CAPTURED_SHARE else None
+    script = _script(kind, rng)
+    show = perform(script, seed, facing_deg=facing_deg, pause_s=(0.1, 1.3), radius_m=radius_m, captures=recorded)
+    labels, damage = list(_labels_in_view(show, camera)), 0 if rng.random() < 0.15 else u(0.2, 1)
+    if kind == "scrap":
+        first = int(rng.integers(5, 18))
+        show, damage = replace(show, body=replace(show.body, shown=(first, first + int(rng.integers(1, 4))))), 0
+    if kind in ("idle", "scrap"):  # training draws labelled spans far more often than unlabelled time
+        labels = [Label(start_s, start_s + 3, OTHER) for start_s in range(0, int(show.duration_s) - 2, 3)]
+    return Scene(replace(show, labels=labels), camera, damage)
+
+
+def _script(kind: str, rng: np.random.Generator) -> list[Step]:
+    if kind == "idle":
+        return [("idle", rng.uniform(14, 22)), ("stand", rng.uniform(0.5, 3))]
+    if kind == "passing":
+        passes: list[list[Step]] = [[str(rng.choice(TRAVELLING)), ("empty", 1.5)] for _ in range(3)]
+        return [step for steps in passes for step in steps[: 1 if rng.random() < 0.3 else 2]]
+    names = [*_HARD_TO_TELL, "wave_two"] if kind == "close" else [*_ON_THE_SPOT, *_HARD_TO_TELL, "walk"]
+    chosen = rng.permutation([*rng.choice(names, 4), OTHER]).tolist()
+    return [name if name == "walk" else (name, rng.triangular(1, 1.5, 5)) for name in chosen]
+
+
+def _labels_in_view(show: Performance, camera: Camera) -> Iterator[Label]:
+    """A hand or a foot at the picture's edge is not yet a walk."""
+    across = camera.project(show.joints[:, PELVIS])[0][:, 0]
+    times_s = np.flatnonzero((across > 0) & (across < camera.size[0])) / RATE
+    for label in show.labels:
+        if len(seen_s := times_s[(times_s >= label.start_s) & (times_s <= label.end_s)]) > 1:
+            yield replace(label, start_s=float(seen_s[0]), end_s=float(seen_s[-1]))

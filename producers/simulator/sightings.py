@@ -52,11 +52,10 @@ def sightings(show: Performance, camera: Camera, damage: float = 0.0) -> Iterato
     thresholds = cv2.resize(rng.integers(6, 30, (height // 2, width // 2), np.uint8), camera.size)
     for times_s, present, figure in batches(show, camera):
         solids = flaws.with_extras(figure)
-        corners, depths = camera.outlines(solids)
+        corners, orders = camera.outlines(solids)
         # Cloth has folds and patterns, so a part's inside changes as the part moves.
         folds = np.sin(solids.centres[:, :, 1] @ [31, 43, 37]) * texture + np.arange(len(solids.materials)) % 3 * 7
         shades = (flaws.greys[solids.materials] + folds).astype(int).tolist()
-        orders = np.argsort(-depths, axis=1).tolist()
         flat = corners.reshape(len(corners), -1, 2)
         lows, highs = (
             np.stack([f(flat[..., 0], axis=1), f(flat[..., 1], axis=1)], 1) >> SHIFT for f in (np.min, np.max)
@@ -68,7 +67,7 @@ def sightings(show: Performance, camera: Camera, damage: float = 0.0) -> Iterato
             silhouette = None
             if present[i] and right > left and bottom > top:
                 dirty, polygons, shade = np.s_[top:bottom, left:right], corners[i], shades[i]
-                for part in orders[i]:
+                for part in orders[i].tolist():
                     cv2.fillConvexPoly(picture, polygons[part], shade[part], cv2.LINE_8, SHIFT)
                 body = flaws.mask(picture[dirty], left, top)
                 if cv2.countNonZero(body) >= _LEAST_PIXELS:

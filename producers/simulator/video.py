@@ -55,7 +55,7 @@ def pictures(show: Performance, camera: Camera, input: Input = "video") -> Itera
     grain = rng.integers(0, 5, (7, *room.shape), np.uint8)
     lit, shaded = (room, (room * 0.8).astype(np.uint8)) if input == "video" else (room * 0, room * 0)
     for _, present, solids in batches(show, camera):
-        corners, depths = camera.outlines(solids)
+        corners, orders = camera.outlines(solids)
         fallen = replace(solids, centres=solids.centres - solids.centres[..., 1:2] * _SUNLIGHT, radii=solids.radii / 2)
         shadows = camera.outlines(fallen)[0]
         tones = 1 - np.arange(len(solids.materials))[:, None] % 3 * 0.09
@@ -69,7 +69,7 @@ def pictures(show: Performance, camera: Camera, input: Input = "video") -> Itera
                 for polygon in shadows[i]:
                     cv2.fillConvexPoly(shadow, polygon, 1, cv2.LINE_8, SHIFT)
                 cv2.copyTo(shaded, shadow, picture)
-                for part in np.argsort(-depths[i]):
+                for part in orders[i]:
                     cv2.fillConvexPoly(picture, corners[i, part], colours[part], cv2.LINE_8, SHIFT)
             yield cv2.add(picture, grain[rng.integers(len(grain))]) if input == "video" else picture
 

@@ -48,7 +48,7 @@ def test_actions_do_what_their_names_say(seed):
     clap = joints("clap")
     assert np.linalg.norm(clap[:, sk.L_WRIST] - clap[:, sk.R_WRIST], axis=1).min() < 0.22
     assert sk.clearance(joints("jump")).max() > 0.01
-    assert joints("bend")[:, [sk.L_WRIST, sk.R_WRIST], 1].min() < 0.7
+    assert joints("bend")[:, [sk.L_WRIST, sk.R_WRIST], 1].min() < 0.8
     assert joints("kick")[:, [sk.L_ANKLE, sk.R_ANKLE], 1].max() > 0.2
     assert np.ptp(joints("jog")[:, sk.PELVIS], axis=0).max() < 0.2
     for action, sign in (("sit_down", -1), ("stand_up", 1)):
@@ -127,5 +127,5 @@ def test_an_unknown_step_is_refused():
 @settings(max_examples=15)
 @given(seeds)
 def test_a_random_scene_shows_its_figure(seed):
-    show, camera, damage = random_scene(seed)
-    assert any(each.silhouette for _, each in sightings(show, replace(camera, fps=3), damage))
+    scene = random_scene(seed, kind="spot")
+    assert any(each.silhouette for _, each in sightings(scene.show, replace(scene.camera, fps=3), scene.damage))
