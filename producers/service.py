@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from producers.kafka import connect
 from producers.publisher import Publisher
@@ -14,8 +14,10 @@ from schemas.site import Camera
 LAST_DELIVERY_S = 4.0
 
 
-def run_cameras(cameras: Sequence[Camera], settings: Settings, start_us: int | None = None) -> int:
-    """Returns the number of records delivered. Raises UserError if any was lost or a file could not be played."""
+def run_cameras(
+    cameras: Sequence[Camera], settings: Settings, start_us: int | None, say: Callable[[str], None]
+) -> None:
+    """Raises UserError if any was lost or a file could not be played."""
     rig = Rig(cameras, start_us)
     connect(settings)
     publisher = Publisher(settings)
@@ -23,6 +25,7 @@ def run_cameras(cameras: Sequence[Camera], settings: Settings, start_us: int | N
     for number in (signal.SIGINT, signal.SIGTERM):
         # An exception could land inside a delivery report, and lose track of its record.
         signal.signal(number, lambda *_: signals.append(time.monotonic()))
+    say(f"sending {', '.join(map(str, cameras))} to {settings.broker}")
     with rig.started(publisher.put):
         while rig.running or publisher.pending:
             if signals:
@@ -36,4 +39,4 @@ def run_cameras(cameras: Sequence[Camera], settings: Settings, start_us: int | N
         problems.append(f"{lost} records never reached the broker")
     if problems:
         raise UserError("; ".join(problems))
-    return publisher.delivered
+    say(f"delivered {publisher.delivered} records")

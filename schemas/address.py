@@ -17,6 +17,7 @@ _URL = re.compile(
     r"(?P<scheme>[a-zA-Z][\w+]+)://(?:(?P<login>[^/?]*?(?::(?!\d+[/?][^@]*=[^@]*@).*)?)@)?(?P<host>[^/?#@]*)(?P<rest>[/?#].*)?",
     re.S,
 )
+_HOST_IN_LOGIN = re.compile(r"@[\w-]+([.:][\w-]+)+[/?]|^[\w-]+(\.[\w-]+)+:\d+[/?]")
 _DEVICE = re.compile(r"\d{1,2}|/dev/(video\d+|v4l/.+)|video=.+")
 
 
@@ -57,6 +58,8 @@ class Address:
             raise UserError(f"a source cannot start with {scheme}://; use one of {', '.join(SCHEMES)}")
         if not re.fullmatch(r"([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?", host):
             raise UserError(f"a source has no usable host: write it as {scheme}://USER:PASSWORD@HOST:PORT/PATH")
+        if _HOST_IN_LOGIN.search(url["login"] or ""):  # a wrong guess would send the password to another host
+            raise UserError("a source has more than one possible host: write an @ in its password or path as %40")
         login = "" if url["login"] is None else ":".join(map(_escape, url["login"].split(":", 1))) + "@"
         path, mark, query = rest.partition("?")
         query = _VARIABLE.sub(lambda name: quote(_value(name), safe=""), query)

@@ -14,7 +14,7 @@ from models.takes import make_take
 from producers.extraction import ORIGIN_US, extract_each, extract_together, merge
 from producers.rig import Rig
 from producers.sources.connection import now_us
-from producers.sources.files import VIDEO_SUFFIXES, images_in, listing, open_file
+from producers.sources.files import VIDEO_SUFFIXES, duration_of, images_in, listing, open_file
 from schemas.address import Address
 from schemas.errors import UserError
 from schemas.labels import Label, action_name, read_labels
@@ -90,10 +90,10 @@ class FileInput(Input):
     def __init__(self, name: str, labels_file: Path | None, cameras: list[Camera], action: str | None = None) -> None:
         super().__init__(name, labels_file)
         self.cameras = cameras
-        files = [open_file(camera) for camera in cameras]  # so that a bad one is found before any work
-        self.duration_s = max(file.duration_s or 0 for file in files) or None
+        self.duration_s = max(duration_of(camera) or 0 for camera in cameras) or None  # and a bad file is found early
         if action:
-            self.labels = [Label(0, self.duration_s or max(each.time_us for each in files[0]) / SECOND_US, action)]
+            end_s = self.duration_s or max(picture.time_us for picture in open_file(cameras[0])) / SECOND_US
+            self.labels = [Label(0, end_s, action)]
 
     def entries(self) -> Iterator[Entry]:
         for record in extract_together(self.cameras):

@@ -32,6 +32,14 @@ def open_file(camera: Camera) -> "VideoFile | ImageFolder":
     return ImageFolder(path, camera.settings.fps) if path.is_dir() else VideoFile(path)
 
 
+def duration_of(camera: Camera) -> float | None:
+    """In seconds, if the file declares it. Raises UserError if it cannot be read."""
+    file = open_file(camera)
+    if isinstance(file, VideoFile):
+        file.close()
+    return file.duration_s
+
+
 def listing(folder: Path) -> list[Path]:
     """What is not hidden, with frame2 before frame10."""
 
@@ -98,6 +106,9 @@ class VideoFile:
             log.warning(
                 "%s is damaged or truncated: %d frames could not be read whole", self._path, self._decoder.errors
             )
+
+    def close(self) -> None:
+        self._container.close()
 
     def is_truncated(self) -> bool:
         """Reads to the end without decoding, in place of iterating."""

@@ -1,5 +1,6 @@
 """What every source gives, and the parts of FFmpeg that they share."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import av
@@ -9,6 +10,8 @@ from schemas.errors import UserError
 from schemas.records import SECOND_US
 
 OFFLINE_AFTER_US = 2 * SECOND_US  # without a frame
+LARGE_SIDE = 720
+SHORT_RUN = 32  # frames from one key frame to the next
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these as a video
 
 
@@ -35,11 +38,16 @@ class Decoder:
         self._codec = stream.codec_context
         self._codec.thread_count = 1  # cameras run side by side; threads within one only add cost and delay
         self._stream_aspect = self._codec.sample_aspect_ratio
+        self._since_key = self._longest_since_key = 0
+        self.smoothing = True
 
     def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
         """None asks for the frames that are held back. A damaged packet is counted and gives none."""
         try:
             frames = self._codec.decode(packet)
+            self._since_key += 1
+            if packet and packet.is_keyframe:
+                self._choose_smoothing(packet)
         except av.FFmpegError:
             self.errors += 1
             return []
@@ -47,6 +55,24 @@ class Decoder:
             self._stream_aspect, self.pixel_aspect = aspect, float(aspect or self.pixel_aspect)
         self.errors += bool(packet and packet.is_corrupt) or any(frame.is_corrupt for frame in frames)
         return frames
+
+    def _choose_smoothing(self, key: av.Packet) -> None:
+        """H.264 spends a quarter of its time smoothing the edges of blocks, which shrinking a large picture hides.
+
+        Errors add up without it until the next key frame, so it is left out only if those have always come often.
+        """
+        old = self._codec
+        self._longest_since_key, self._since_key = max(self._longest_since_key, self._since_key), 0
+        large = old.name == "h264" and min(old.width, old.height) >= LARGE_SIDE
+        smoothing = not (large and 1 < self._longest_since_key <= SHORT_RUN)
+        if smoothing == self.smoothing or old.has_b_frames:  # those would be held back in the old decoder
+            return
+        new = av.CodecContext.create("h264", "r")
+        new.thread_count, new.extradata = 1, old.extradata
+        new.options = {"skip_loop_filter": "default" if smoothing else "nokey"}
+        with suppress(av.FFmpegError):
+            if new.decode(key):  # it can start here
+                self._codec, self.smoothing = new, smoothing
 
     def stamp_us(self, frame: av.VideoFrame) -> int | None:
         return None if frame.pts is None else round(frame.pts * self._tick_us)

@@ -1,5 +1,6 @@
 """Commands that run cameras: `check`, `camera` and `extract`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -53,8 +54,7 @@ def camera(
     from schemas.times import parse_time
 
     start_us = None if start_at is None else parse_time(start_at)
-    count = run_cameras(choose_cameras(read_site(site), names), load_settings(), start_us)
-    typer.echo(f"delivered {count} records", err=True)
+    run_cameras(choose_cameras(read_site(site), names), load_settings(), start_us, partial(typer.echo, err=True))
 
 
 @app.command(epilog="Example: actionstream extract sessions/ann_1 -o ann_1.avro")

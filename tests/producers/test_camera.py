@@ -44,7 +44,7 @@ def test_files_give_the_records_of_extraction_at_their_own_pace(tmp_path, featur
     site = write_site(tmp_path, north=film(tmp_path / "a.mp4"), east=film(tmp_path / "b.mp4", size=(320, 240)))
     offline = [content(record, ORIGIN_US) for record in open_input(site).entries()]
     result = run("camera", site, *(["--start-at", "2020-02-02T00:00:00Z"] if start == "past" else []))
-    assert (result.returncode, result.stderr) == (0, f"delivered {len(offline)} records\n")
+    assert (result.returncode, result.stderr.splitlines()[1:]) == (0, [f"delivered {len(offline)} records"])
     wait_until(lambda: len(features()) >= len(offline))
     origin_us = features()[0].start_us
     assert [content(record, origin_us) for record in features()] == offline
@@ -56,9 +56,11 @@ def test_it_waits_for_a_future_start_and_ctrl_c_ends_the_wait(tmp_path, features
     site = write_site(tmp_path, north=film(tmp_path / "a.mp4"), broken="absent.mp4")
     process = spawn("camera", site, "--start-at", int(time.time() + 3600), stderr=subprocess.PIPE)
     assert "the other cameras go on" in process.stderr.readline()
+    assert process.stderr.readline().startswith("sending hall/north")
     assert features() == []
     process.send_signal(signal.SIGINT)
-    assert process.wait(20)
+    assert process.wait(20) == 1
+    assert "absent.mp4" in process.stderr.read()
     assert features() == []
 
 

@@ -74,6 +74,22 @@ def test_any_form_of_picture_gives_the_same_silhouettes(tmp_path, form):
     assert_follows_block(records_of(film(tmp_path / "a.mkv", **form)))
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+def test_block_smoothing_is_left_out_only_while_key_frames_come_often(tmp_path, name):
+    with av.open(tmp_path / name, "w") as file:
+        options = {"preset": "ultrafast", "crf": "35", "x264-params": "deblock=0,0:keyint=999:scenecut=0"}
+        stream = file.add_stream("libx264", 25, options, width=960, height=720)
+        for n in range(60):
+            frame = av.VideoFrame.from_ndarray(scene(1 + n / 25, (960, 720)), format="bgr24")
+            frame.pict_type = av.video.frame.PictureType.I if n in (0, 10, 50) else av.video.frame.PictureType.NONE
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    with av.open(tmp_path / name) as file:
+        pairs = zip(file.decode(video=0), VideoFile(tmp_path / name), strict=True)
+        exact = [np.array_equal(frame.to_ndarray(), picture.frame.to_ndarray()) for frame, picture in pairs]
+    assert exact == [not 10 < n < 50 for n in range(60)]
+
+
 def test_a_gap_in_a_file_is_an_outage(tmp_path):
     records = records_of(film(tmp_path / "a.mp4", [*np.arange(0, 2, 0.1), *np.arange(7, 8, 0.1)]))
     offline = [record for record in records if record.state == "offline"]

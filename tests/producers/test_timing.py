@@ -1,12 +1,24 @@
+from functools import cache
+
+import av
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.engine import Engine
+from models.metrics import detections_of
+from models.registry import starter_model
+from producers.extraction import ORIGIN_US
+from producers.pipeline import Pipeline
+from producers.simulator import Camera, perform, pictures
+from producers.sources.picture import Picture
 from producers.sources.timing import LiveClock, repair_times
+from schemas.site import lone_camera, with_input
 
 STEP = 50_000
 TRUE = [n * STEP for n in range(200)]
+BROKEN = ["some missing", "repeated in pairs", "clock restarts"]
 
 
 def repaired(stamps, declared_step=40_000):
@@ -76,3 +88,26 @@ def test_live_times_survive_faulty_stamps(fault):
     arrivals = 10**15 + np.array(TRUE)
     error = placed([faults[fault](n, t) for n, t in enumerate(TRUE)], arrivals) - arrivals
     assert np.abs(error[85:]).max() <= STEP
+
+
+@cache
+def recognised(fps, fault=None):
+    show = perform([("bend", 3), ("jumping_jacks", 3)], seed=3, facing_deg=150, pause_s=(1, 1.2))
+    images = pictures(show, Camera(fps=fps, size=(160, 120)), "silhouettes")
+    damage, rng = FAULTS.get(fault, lambda n, t: t), np.random.default_rng(0)
+    stamped = (
+        (damage(n, round(n * 1e6 / fps)), av.VideoFrame.from_ndarray(image))
+        for n, image in enumerate(images)
+        if fault != "variable" or rng.random() < 0.4
+    )
+    (camera,) = with_input([lone_camera("rtsp://camera.example")], "silhouettes")
+    records = Pipeline(camera).run((Picture(*pair) for pair in repair_times(stamped, 40_000)), ORIGIN_US)
+    engine = Engine(starter_model())
+    return detections_of(engine.process(records) + engine.finish(), ORIGIN_US)
+
+
+@pytest.mark.parametrize(("fps", "fault"), [(5, None), (60, None), (30, "variable"), *((20, f) for f in BROKEN)])
+def test_rates_and_faulty_stamps_give_the_same_actions(fps, fault):
+    found = recognised(fps, fault)
+    assert [each.action for each in found] == ["bend", "jumping_jacks"]
+    assert [each.end_s for each in found] == pytest.approx([each.end_s for each in recognised(15)], abs=0.5)

@@ -1,3 +1,4 @@
+import re
 from urllib.parse import quote, unquote, urlsplit
 
 import pytest
@@ -18,7 +19,7 @@ def login(source):
     return unquote(parts.username), unquote(parts.password)
 
 
-@given(passwords.filter(lambda text: unquote(text) == text))
+@given(passwords.filter(lambda text: unquote(text) == text and not re.search(r"@\w+(:\w+)+[/?]", text)))
 def test_a_password_works_as_typed(password):
     assert login(f"rtsp://admin:{password}@cam.example:554/stream") == ("admin", password)
 
@@ -59,6 +60,8 @@ def test_a_password_in_the_path_or_query_is_kept_and_not_shown(source):
     [
         ("rtsp:/admin:sesame@cam.example/stream", "looks like a URL"),
         ("admin:sesame@cam.example/stream", "looks like a URL"),
+        ("http://admin:sesame@cam.example/video?to=ann@home.example", "more than one possible host"),
+        ("rtsp://cam.example:554/sesame@home.example", "more than one possible host"),
         ("rtps://admin:sesame@cam.example", "cannot start with rtps"),
         ("rtsp://admin:sesame/stream", "no usable host"),
         ("rtsp://admin:${NO_SUCH_VARIABLE}@cam.example", "NO_SUCH_VARIABLE, which is not set"),
