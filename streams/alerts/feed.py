@@ -25,7 +25,9 @@ class Feed:
 
     def __init__(self, settings: Settings, store: Store, group: str) -> None:
         self._settings, self._store = settings, store
-        self._group = make_consumer(settings, {"group.id": group})
+        # Closing waits for pending commits, and with the broker away they stay pending for these times.
+        patience = {"session.timeout.ms": 1000, "heartbeat.interval.ms": 300, "socket.timeout.ms": 5000}
+        self._group = make_consumer(settings, {"group.id": group} | patience)
         try:
             metadata = self._group.list_topics(timeout=REQUEST_TIMEOUT_S)
             self.cluster = metadata.cluster_id or ""

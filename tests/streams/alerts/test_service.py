@@ -13,8 +13,8 @@ from collections import defaultdict
 
 import pytest
 
-from streams.broker import free_port
-from tests.brokers import end, run, wait_until
+from streams.broker import free_port, in_memory_broker
+from tests.brokers import end, run, use_broker, wait_until
 from tests.streams.alerts.parts import action, publish, status
 from tests.streams.alerts.test_rules import SMALLEST
 
@@ -169,6 +169,15 @@ def test_status_rules_a_misspelt_action_and_metrics(memory_kafka, start):
     assert "rule long names punsh, but the model of hall knows only run, punch" in process.log()
     delivered = b'actionstream_alerts_delivered_total{channel="stdout"} 2'
     wait_until(lambda: delivered in urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read())
+
+
+def test_a_lost_broker_raises_an_alert_and_does_not_hold_up_stopping(start, monkeypatch):
+    with in_memory_broker() as address:
+        use_broker(monkeypatch, address)
+        process = start('rules.gone = { offline_for_s = 5, zones = "hall" }')
+    assert wait_until(process.printed)[0]["kind"] == "offline"
+    process.terminate()
+    assert (process.wait(25), "Traceback" in process.log()) == (0, False)
 
 
 def test_a_dry_run_tries_the_past_and_sends_and_saves_nothing(memory_kafka, receiver, tmp_path):
