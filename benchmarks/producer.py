@@ -17,8 +17,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.table import Row, main
-from producers.extraction import file_records
+from producers.extraction import ORIGIN_US, file_records
+from producers.pipeline import Pipeline, with_outages
 from producers.simulator import Camera, Step, perform, pictures
+from producers.sources.files import open_file
 from schemas.codec import FEATURES
 from schemas.errors import UserError
 from schemas.records import SECOND_US
@@ -26,6 +28,7 @@ from schemas.site import lone_camera
 from streams.broker import in_memory_broker
 
 FPS = 15
+TURN_FRAMES = 60
 MAIN_SIZE = (960, 720)
 BUSY: list[Step] = [("empty", 1), "walk", ("wave_two", 3), ("jumping_jacks", 3), ("punch", 3), "walk", ("clap", 9)]
 EMPTY: list[Step] = [("empty", 30)]
@@ -44,14 +47,15 @@ def film(path: Path, script: list[Step], size: tuple[int, int], seconds: float) 
     return path
 
 
-def decode(path: Path) -> None:
+def decode(path: Path) -> Iterator[None]:
+    """Like the other contenders, it yields after each frame."""
     with av.open(path) as file:
         file.streams.video[0].codec_context.thread_count = 1
         for _ in file.decode(video=0):
-            pass
+            yield
 
 
-def opencv_recipe(path: Path, size: tuple[int, int] | None = None) -> None:
+def opencv_recipe(path: Path, size: tuple[int, int] | None = None) -> Iterator[None]:
     """VideoCapture, MOG2 with its shadows removed, an opening, and the largest contour."""
     capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     subtractor, kernel = cv2.createBackgroundSubtractorMOG2(), np.ones((3, 3), np.uint8)
@@ -59,29 +63,38 @@ def opencv_recipe(path: Path, size: tuple[int, int] | None = None) -> None:
         mask = subtractor.apply(cv2.resize(picture, size) if size else picture)
         mask = cv2.morphologyEx(cv2.threshold(mask, 200, 255, cv2.THRESH_BINARY)[1], cv2.MORPH_OPEN, kernel)
         max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, default=None)
+        yield
     capture.release()
 
 
-def produce(path: Path) -> None:
-    for record in file_records(lone_camera(path)):
-        FEATURES.encode(record)
+def produce(path: Path) -> Iterator[None]:
+    pipeline = Pipeline(camera := lone_camera(path))
+    for picture in with_outages(open_file(camera)):
+        for record in pipeline.add(ORIGIN_US + picture.time_us, picture):
+            FEATURES.encode(record)
+        yield
 
 
 def cost_rows(name: str, path: Path, rounds: int, full_size: bool = False) -> list[Row]:
-    """The contenders take turns, and each keeps its least CPU time."""
-    others: dict[str, Callable[[Path], None]] = {"MOG2 at 320x240": partial(opencv_recipe, size=(320, 240))}
+    """The contenders take turns every few seconds of video, so that a busy spell of the machine slows all alike."""
+    others = {"MOG2 at 320x240": partial(opencv_recipe, size=(320, 240))}
     if full_size:
-        others["MOG2 at full size"] = opencv_recipe
-    with av.open(path) as file:
-        frames = file.streams.video[0].frames
-    costs_ms: dict[Callable[[Path], None], float] = {}
-    for work in [produce, decode, *others.values()] * rounds:
-        started_s = time.process_time()
-        work(path)
-        costs_ms[work] = min(costs_ms.get(work, np.inf), (time.process_time() - started_s) * 1000 / frames)
-    ours, floor = costs_ms[produce], costs_ms[decode]
+        others["MOG2 at full size"] = partial(opencv_recipe)
+    works: list[Callable[[Path], Iterator[None]]] = [produce, decode, *others.values()]
+    spent_s, frames = np.zeros(len(works)), np.zeros(len(works))
+    for _ in range(rounds):
+        runs, count = [work(path) for work in works], 1
+        while count:
+            for n, running in enumerate(runs):
+                started_s = time.process_time()
+                count = len(list(islice(running, TURN_FRAMES)))
+                spent_s[n] += time.process_time() - started_s
+                frames[n] += count
+    ours, floor, *theirs = 1000 * spent_s / frames
     what, cost = f"CPU a frame, {name}", f"{ours:.2f} ms"
-    rows = [(what, cost, f"{costs_ms[w]:.2f} ms, {n}", f"{costs_ms[w] / ours:.1f}x cheaper") for n, w in others.items()]
+    rows = [
+        (what, cost, f"{ms:.2f} ms, {n}", f"{ms / ours:.1f}x cheaper") for n, ms in zip(others, theirs, strict=True)
+    ]
     return [*rows, (what, cost, f"{floor:.2f} ms, decoding alone", f"{ours / floor:.1f}x the floor")]
 
 
