@@ -4,7 +4,6 @@ import logging
 import sqlite3
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
@@ -15,12 +14,13 @@ from confluent_kafka.admin import AdminClient
 from producers.kafka import CONNECT_TIMEOUT_S, client_config, connect
 from schemas.codec import EVENT, STATUS, decode_entry
 from schemas.errors import DamagedRecord, UserError
-from schemas.records import SECOND_US, Event, Features
+from schemas.records import SECOND_US, Features
 from schemas.settings import Settings
 from streams.reading import BATCH, Reader, appended_us, decoded
 from streams.web.bookmarks import Bookmarks
 from streams.web.silhouettes import strip
-from streams.web.store import CLIP_US, DAY_US, Store, clip_span
+from streams.web.store import CLIP_US, DAY_US, Store
+from streams.web.waiting import Waiting
 from streams.web.zones import Zones
 
 log = logging.getLogger(__name__)
@@ -28,34 +28,10 @@ log = logging.getLogger(__name__)
 PAUSE_S = 0.1
 UPKEEP_S = 2
 LOOK_BACK_US = 5 * SECOND_US  # so that the zones are there when the page first opens
-WAITING_BYTES = 64_000_000
-RECORD_OVERHEAD_BYTES = 700
 
 
 def now_us() -> int:
     return time.time_ns() // 1000
-
-
-class Waiting:
-    """The latest silhouettes. An event is announced after it began, and then claims its own."""
-
-    def __init__(self, limit_bytes: int = WAITING_BYTES) -> None:
-        self._seconds: OrderedDict[tuple[str, int], list[Features]] = OrderedDict()
-        self._room = limit_bytes
-
-    def add(self, records: Iterable[Features]) -> None:
-        for record in records:
-            self._seconds.setdefault((record.zone, record.start_us // SECOND_US), []).append(record)
-            self._room -= _size(record)
-        while self._room < 0:
-            self._room += sum(map(_size, self._seconds.popitem(last=False)[1]))
-
-    def around(self, events: Iterable[Event]) -> list[Features]:
-        seconds = set()
-        for event in {event.id: event for event in events}.values() if self._seconds else ():
-            first_us, last_us = clip_span(event.start_us, event.end_us)
-            seconds |= {(event.zone, second) for second in range(first_us // SECOND_US, last_us // SECOND_US + 1)}
-        return [record for key in seconds for record in self._seconds.get(key, ())]
 
 
 class Feed(threading.Thread):
@@ -109,7 +85,7 @@ class Feed(threading.Thread):
                 self._take_records(batches[0])
                 self._zones.add_statuses(decoded(STATUS, batches[1]), time.monotonic())
                 if unread := bookmarks.unread(batches[2]):
-                    self._take_events(unread, behind)
+                    self._take_events(unread, behind, since_us)
                     bookmarks.save(unread)
                 if not _behind(features):
                     self._zones.expect(expected, time.monotonic())
@@ -125,14 +101,17 @@ class Feed(threading.Thread):
         records = list(_features(messages))
         self._zones.add_records(records, time.monotonic())
         shown = [record for record in records if record.frame_count]
-        self._waiting.add(shown)
+        self._waiting.add(shown, now_us())
         self._store.add_silhouettes(shown)
 
-    def _take_events(self, messages: list[Message], behind: bool) -> None:
+    def _take_events(self, messages: list[Message], behind: bool, since_us: int) -> None:
         events = list(decoded(EVENT, messages))
-        if behind:  # these happened while nobody was reading, so their silhouettes lie further back
-            times_us = [*map(appended_us, messages), *(event.start_us for event in events if not event.replayed)]
-            self._store.set_note("owed_us", min(min(times_us) - CLIP_US, self._store.note("owed_us") or now_us()))
+        started = [event for event in events if event.phase == "started"]
+        owed_us = [time_us for event in started if (time_us := self._waiting.lost_since_us(event, since_us))]
+        if behind:  # these happened while nobody was reading
+            owed_us += [*map(appended_us, messages), *(event.start_us for event in events if not event.replayed)]
+        if owed_us:
+            self._store.set_note("owed_us", min(min(owed_us) - CLIP_US, self._store.note("owed_us") or now_us()))
         news = self._store.add_events(events, now_us())
         self._store.add_silhouettes(self._waiting.around(news))
         self._zones.events_changed(event.zone for event in news)
@@ -140,9 +119,13 @@ class Feed(threading.Thread):
     def _upkeep(self, caught_up: bool) -> None:
         self._store.trim(now_us())
         self._zones.forget_old(time.monotonic())
-        idle = not (self._recovery and self._recovery.is_alive())
-        if caught_up and idle and (owed_us := self._store.note("owed_us")):
-            self._recovery = threading.Thread(target=self._recover, args=(owed_us,), daemon=True)
+        if not caught_up or (self._recovery and self._recovery.is_alive()):
+            return
+        # Two notes, so that what becomes owed during a recovery is not struck off with it.
+        if since_us := min(filter(None, map(self._store.note, ("owed_us", "recovering_us"))), default=None):
+            self._store.set_note("recovering_us", since_us)
+            self._store.set_note("owed_us", None)
+            self._recovery = threading.Thread(target=self._recover, args=(since_us,), daemon=True)
             self._recovery.start()
 
     def _recover(self, since_us: int) -> None:
@@ -156,8 +139,7 @@ class Feed(threading.Thread):
                 self._store.add_silhouettes(record for record in _features(messages) if record.frame_count)
                 if self._stopping.wait(PAUSE_S / 2):  # leaves time for the live view
                     return
-            if self._store.note("owed_us") == since_us:
-                self._store.set_note("owed_us", None)
+            self._store.set_note("recovering_us", None)
 
 
 def _behind(reader: Reader) -> bool:
@@ -173,7 +155,3 @@ def _features(messages: Iterable[Message]) -> Iterator[Features]:
             continue
         if isinstance(entry, Features):
             yield strip(entry)
-
-
-def _size(record: Features) -> int:
-    return len(record.frames) + RECORD_OVERHEAD_BYTES

@@ -134,6 +134,10 @@ def _read(path: Path, size: int, _modified_ns: int) -> _Contents:
         for entry in recording
         if isinstance(entry, Features) and abs(entry.appended_us - entry.sent_us) < CLOCK_ERROR_US
     ]
+    if len(zones := sorted({record.zone for record in records})) > 1:
+        raise UserError(
+            f"{path.name} holds several zones ({', '.join(zones[:5])}), but labels are for one: record with --zone"
+        )
     duration_us = max((record.end_us for record in records), default=origin_us) - origin_us
     if duration_us <= 0:
         raise UserError(f"{path.name} is empty: no camera with a right clock reported while it was made")

@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 from schemas.errors import UserError
 from schemas.settings import Settings
 from streams.web import forms
+from streams.web.assets import Assets
 from streams.web.capture import Capture
 from streams.web.feed import Feed
 from streams.web.guard import HEADERS, Guard, is_loopback
@@ -23,14 +24,13 @@ from streams.web.trainer import Trainer
 from streams.web.watching import Watching
 from streams.web.zones import Zones
 
-STATIC = Path(__file__).with_name("static")
 STORE_FILE = "events.sqlite"
 MAX_BODY_BYTES = 2_000_000
 
 
 def make_app(settings: Settings, host: str, folder: Path, bounds: Bounds) -> web.Application:
     guard = Guard(host, settings.web_token.get_secret_value() if settings.web_token else None)
-    folder = folder.absolute()
+    assets, folder = Assets(), folder.absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     store, zones = Store(folder / STORE_FILE, bounds), Zones()
     feed = Feed(settings, store, zones)
@@ -40,12 +40,10 @@ def make_app(settings: Settings, host: str, folder: Path, bounds: Bounds) -> web
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         guard.check_site(request)
-        public = request.match_info.handler is sign_in or isinstance(
-            request.match_info.route.resource, web.StaticResource
-        )
+        public = request.match_info.handler in (sign_in, assets.file)
         if not (public or guard.admits(request)):
             if request.path == "/":
-                return web.Response(status=401, body=(STATIC / "sign-in.html").read_bytes(), content_type="text/html")
+                return assets.response("sign-in.html", status=401)
             raise web.HTTPUnauthorized(text="Sign in again: reload the page.")
         return await _answer(request, handler)
 
@@ -59,7 +57,9 @@ def make_app(settings: Settings, host: str, folder: Path, bounds: Bounds) -> web
         store.close()
 
     app = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
-    app.add_routes([web.get("/", _index), web.static("/static", STATIC), web.post("/api/session", sign_in)])
+    app.add_routes(
+        [web.get("/", assets.index), web.get("/static/{name}", assets.file), web.post("/api/session", sign_in)]
+    )
     app.add_routes(Watching(feed, zones, store).routes())
     app.add_routes(Teaching(feed, recordings, capture, trainer, shelf).routes())
     app.on_response_prepare.append(_add_headers)
@@ -83,10 +83,6 @@ def serve(app: web.Application, listener: socket.socket) -> None:
     web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=1, handler_cancellation=True)
 
 
-async def _index(_: web.Request) -> web.FileResponse:
-    return web.FileResponse(STATIC / "index.html")
-
-
 async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         response = await handler(request)
@@ -94,7 +90,7 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         return web.Response(status=409 if isinstance(error, Conflict) else 400, text=str(error))
     except (OSError, sqlite3.Error) as error:
         return web.Response(status=500, text=f"the page's folder cannot be used: {error}")
-    if isinstance(response, web.Response) and not is_loopback(request.remote or ""):
+    if isinstance(response, web.Response) and response.body and not is_loopback(request.remote or ""):
         response.enable_compression()
     return response
 

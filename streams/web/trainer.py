@@ -34,7 +34,8 @@ class Trainer:
     async def _train(self, job: str) -> None:
         outcome = {"state": "failed", "problem": "training stopped unexpectedly; the server's output may say why"}
         child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", __name__),
+            # When training is ended by a signal, Python frees its locks but would warn about them.
+            *(sys.executable, "-P", "-W", "ignore:resource_tracker", "-m", __name__),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             start_new_session=True,
@@ -64,7 +65,6 @@ def _main(folder: str, recordings: list[str], method: str, options: dict[str, st
     from streams.training import train_files
 
     os.nice(_NICENESS)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     draft = Path(folder, f".{os.getpid()}.draft")
     try:
         model = train_files(

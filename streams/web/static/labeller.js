@@ -65,7 +65,7 @@ function editor(name, recording, signal) {
     action = chosen ?? action;
     fill(marking, action ? ["as ", actionChip(action)] : "Name an action to begin.");
     const items = actions.map((text, at) => ({ text, key: at + 1, current: text === action }));
-    const button = ({ text }) => h("button", { onclick: () => keysOn(chooseAction(text)) });
+    const button = ({ text }) => h("button", { onclick: thenKeys(() => chooseAction(text)) });
     showEach(choices, items, ({ text }) => text, button, ({ text, key, current }, element) => {
       element.ariaPressed = current;
       return [actionChip(text), key < 10 && h("kbd", {}, key)];
@@ -81,7 +81,6 @@ function editor(name, recording, signal) {
     newName.value = "";
     chooseAction(text);
     showLabels();
-    keysOn();
   }
 
   /** Rows stay and only their values change, so that editing one keeps the focus. */
@@ -123,9 +122,12 @@ function editor(name, recording, signal) {
   }
 
   // With the focus on a button or a field, Space and the arrows would go to it.
-  const keysOn = () => track.element.focus({ preventScroll: true });
-  const markStart = () => keysOn((marked = player.seconds));
-  const markEnd = () => keysOn(addSpan(marked, player.seconds));
+  const thenKeys = (act) => (event) => {
+    act(event);
+    track.element.focus({ preventScroll: true });
+  };
+  const markStart = thenKeys(() => (marked = player.seconds));
+  const markEnd = thenKeys(() => addSpan(marked, player.seconds));
   const jump = (label) => label && player.seek(label.start_s);
   const removeHere = () => {
     const here = labels.all.findLast(({ start_s, end_s }) => start_s <= player.seconds + 0.01 && player.seconds - 0.01 <= end_s);
@@ -177,7 +179,7 @@ function editor(name, recording, signal) {
       h(
         "div.stack",
         {},
-        card("Action", choices, h("form.row", { onsubmit: addAction }, newName, known, h("button", {}, "Add"))),
+        card("Action", choices, h("form.row", { onsubmit: thenKeys(addAction) }, newName, known, h("button", {}, "Add"))),
         card(["Labels", total], h("div.spans", {}, list), none),
         h("p.row", {}, download("recording.avro", ".avro", "Download recording"), download("labels.csv", ".labels.csv", "Download labels")),
       ),

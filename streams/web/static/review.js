@@ -50,23 +50,30 @@ export function reviewView({ values, signal }) {
     remember();
     exporter.href = address("events.csv", selection());
     attempt(problem, async () => {
-      const page = await get("events", { ...selection(), before_us: after?.start_us, before_number: after?.number });
+      const older = { before_us: after?.start_us, before_number: after?.number };
+      const [page, summary] = await Promise.all([get("events", { ...selection(), ...older }), !after && get("summary", selection())]);
       if (turn !== asked || signal.aborted) return;
       events = after ? [...events, ...page.events] : page.events;
       more.hidden = !page.more;
       showRows();
-      if (!after) await summarise(true);
+      if (summary) {
+        total = summary.count;
+        showSummary(summary);
+      }
       if (!chosen && events.length && matchMedia("(min-width: 1000px)").matches) choose(events[0].id);
     });
   }
 
-  async function summarise(loaded) {
+  async function lookForNew() {
     const turn = asked;
     const summary = await get("summary", selection());
     if (turn !== asked) return;
+    if (!events.length && summary.count) load();
+    else showSummary(summary);
+  }
+
+  function showSummary(summary) {
     offerNames(summary);
-    if (loaded) total = summary.count;
-    else if (!events.length && summary.count) return load();
     count.textContent = counted(total, "event");
     newer.hidden = summary.count <= total;
     newer.textContent = `Show ${(summary.count - total).toLocaleString()} new`;
@@ -127,7 +134,7 @@ export function reviewView({ values, signal }) {
   shortcuts(signal, { arrowdown: move(1), arrowup: move(-1), escape: () => choose(undefined) });
   choose(chosen);
   load();
-  setTimeout(() => repeat(signal, 3000, () => summarise(false)), 3000);
+  setTimeout(() => repeat(signal, 3000, lookForNew), 3000);
 
   const titles = { zone: "Zone", action: "Action", from: "From", to: "To", confidence: "Confidence", replayed: "Source" };
   const fields = Object.entries(inputs).map(([name, input]) => field(titles[name], input));

@@ -20,7 +20,8 @@ export function teachView({ signal, watchOverview }) {
     const status = await get("teaching");
     status.recordings.forEach((recording) => (recording.draft = hasDraft(recording.name)));
     [recorder, recordings, trainer].forEach((part) => part.update(status));
-    if (trained !== status.training.model) shelf.refresh((trained = status.training.model));
+    if (trained !== status.training.model) shelf.refresh();
+    trained = status.training.model;
   }
 
   repeat(signal, 500, refresh);
@@ -86,11 +87,11 @@ function recordStep(signal, refresh) {
 }
 
 function labelStep(refresh) {
-  const [list, none, problem] = [h("ul.list"), h("div"), h("div")];
+  const [list, none, failure] = [h("ul.list"), h("div"), h("div")];
 
   function remove(name) {
     if (!confirm(`Delete ${name} and its labels? This cannot be undone.`)) return;
-    attempt(problem, async () => {
+    attempt(failure, async () => {
       await change("DELETE", "recording", { name });
       discardDraft(name);
       await refresh();
@@ -99,7 +100,11 @@ function labelStep(refresh) {
 
   function row({ name, bytes, modified_us, examples, problem, draft }) {
     const labelled = Object.keys(examples).length > 0;
-    const onchange = ({ target }) => refresh(target.checked ? leftOut.delete(name) : leftOut.add(name));
+    const onchange = ({ target }) => {
+      if (target.checked) leftOut.delete(name);
+      else leftOut.add(name);
+      attempt(failure, refresh);
+    };
     const tick = { type: "checkbox", checked: labelled && !leftOut.has(name), disabled: !labelled, onchange };
     return [
       h("input", { ...tick, "aria-label": `Train on ${name}`, title: "Train on this recording" }),
@@ -116,7 +121,7 @@ function labelStep(refresh) {
   }
 
   return {
-    parts: [list, none, problem],
+    parts: [list, none, failure],
     update({ recordings, folder }) {
       showEach(list, recordings, ({ name }) => name, () => h("li"), row);
       show(none, [recordings.length > 0, folder], ([any]) =>

@@ -2,7 +2,7 @@
 
 import { get, query } from "./api.js";
 import { badge, card, h, notice, show, showEach, table } from "./dom.js";
-import { SECOND, actionChip, counted, duration, meter, percent, timeOfDay, tint } from "./format.js";
+import { SECOND, actionChip, counted, day, duration, meter, percent, timeOfDay, tint } from "./format.js";
 import { Rig } from "./rig.js";
 import { watch } from "./watch.js";
 
@@ -64,6 +64,8 @@ export function zonePanel(name, signal) {
   ];
 }
 
+const began = ({ start_us }) => (day(start_us) === day(Date.now() * 1000) ? timeOfDay(start_us) : day(start_us));
+
 const showFacts = ([replayed, crowded, model, cameras]) => [
   replayed && badge("replay"),
   crowded && badge("more than one body", "warn"),
@@ -113,7 +115,7 @@ function showRecent(events) {
       "tr",
       {},
       h("td", {}, h("a.cover", { href: reviewLink(event) }, actionChip(event.action)), event.replayed && badge("replay")),
-      h("td", {}, timeOfDay(event.start_us)),
+      h("td", {}, began(event)),
       h("td", {}, duration(event)),
       h("td", {}, percent(event.confidence)),
     );

@@ -45,15 +45,17 @@ def test_events_and_silhouettes_are_kept_whenever_they_come(kafka, spawn, tmp_pa
 
     # What happens while the page is stopped is fetched later, and what it has dropped does not come back.
     site.stop()
-    send(kafka, [*scene("yard"), replace(early, id="missed", zone="yard")])
+    send(kafka, [*scene("yard"), *scene("shed"), replace(early, id="missed", zone="yard")])
     time.sleep(5.5)  # beyond what the page reads at its start anyway
     site = Site(spawn, tmp_path, "--keep-events", "2").connected()
     wait_until(lambda: frames_of(site, "missed") == 120 and site.get("summary")["count"] == 2)
     site.stop()
     site = Site(spawn, tmp_path).connected()
-    send(kafka, [event(9)])
-    wait_until(lambda: site.get("events")["events"][0]["id"] == "id9")
-    assert [row["id"] for row in site.get("events")["events"]] == ["id9", "id1", "missed"]
+    # As from a worker that is catching up.
+    slow = replace(late, id="slow", zone="shed")
+    send(kafka, [replace(slow, phase="started", end_us=None), slow])
+    wait_until(lambda: frames_of(site, "slow") == 120)
+    assert [row["id"] for row in site.get("events")["events"]] == ["slow", "id1", "missed"]
 
 
 def test_review_works_without_a_broker_and_a_new_broker_is_read_from_its_start(spawn, tmp_path, monkeypatch):
@@ -170,7 +172,9 @@ def test_labels_are_the_commands_files_and_are_never_overwritten_unseen(site):
 def test_bad_requests_get_a_reason(site):
     write_recording(site.folder / "outside.avro", scene())
     (site.folder / "recordings/junk.avro").write_text("junk")
+    write_recording(site.folder / "recordings/two.avro", [*scene(), *scene("yard")])
     for path, reason in [
+        ("recording?name=two", "several zones"),
         ("recording?name=../outside", "no recording named"),
         ("recording.avro?name=../outside", "no recording named"),
         ("recording?name=junk", "not a recording"),

@@ -12,8 +12,8 @@ from producers.simulator import ORIGIN_US
 from schemas.errors import UserError
 from schemas.records import SECOND_US
 from streams.web.export import csv_chunks
-from streams.web.feed import Waiting
 from streams.web.store import DAY_US, Bounds, Selection, Store
+from streams.web.waiting import Waiting
 from tests.streams.web.stage import event, moved, scene
 
 ROOMY = Bounds(events=10**6, days=90, megabytes=1000)
@@ -79,11 +79,14 @@ def test_keeps_the_silhouettes_around_an_event_once(store):
     assert [record.zone for record in store.clip("id0")[1]] == ["hall"] * 32
 
 
-def test_waiting_silhouettes_are_bounded():
+def test_waiting_silhouettes_are_bounded_and_know_what_they_lost():
     waiting = Waiting(limit_bytes=40_000)
-    waiting.add(scene())
+    waiting.add(scene(), now_us=77)
     assert not waiting.around([event(start_us=ORIGIN_US)])
-    assert waiting.around([event(start_us=ORIGIN_US + 10 * SECOND_US)])
+    assert waiting.around([event(1)])
+    assert waiting.lost_since_us(event(0), 0) == ORIGIN_US - SECOND_US
+    assert waiting.lost_since_us(event(0, replayed=True), 0) == 77
+    assert waiting.lost_since_us(event(2), 0) is None
 
 
 def test_bounds_of_count_and_age(store):
