@@ -1,18 +1,19 @@
 """The default method's features: what a camera computes for each 125 ms tick.
 
 A grid is laid over the subject, centred on the silhouette and scaled by its size. Each cell holds how much of it the
-silhouette fills, gains and loses, and how much the picture moves inside the outline. A few numbers give the travel
-and extent that centring hides. Averaging over ticks makes frame rates stop mattering.
+silhouette gains and loses, and how much fuller it is than usual: none of which says much about the person's build.
+Coarser grids hold the shape itself and the motion inside the outline, and a few numbers give the travel and extent
+that centring hides. Averaging over ticks makes frame rates stop mattering.
 """
 
 import math
-import os
+from bisect import bisect_left
 from functools import cache
 
 import numpy as np
 
 from models.method import State
-from schemas.frames import Frames
+from schemas.frames import MASK_SHAPE, Frames
 from schemas.records import SECOND_US, WINDOW_US, Features
 
 FEATURE_VERSION = 1
@@ -21,60 +22,86 @@ TICK_US = WINDOW_US // TICKS_PER_WINDOW
 
 ROWS, COLUMNS = 16, 12
 CELLS = ROWS * COLUMNS
-GRID_VALUES = 3 * CELLS + CELLS // 2  # four bits each
+# A tick, in order. Cells take four bits each, and scalars eight.
+UNUSUAL = slice(0, CELLS)
+MOVING = slice(CELLS, 3 * CELLS + CELLS // 2)  # gained, lost, inside
+SHAPE = slice(MOVING.stop, MOVING.stop + CELLS // 2)
+GRID_VALUES = SHAPE.stop
+SCALARS = 12
+WIDTH = GRID_VALUES + SCALARS
 GRID_BYTES = GRID_VALUES // 2
-SCALARS = 12  # eight bits each
 TICK_BYTES = GRID_BYTES + SCALARS
 RECORD_BYTES = TICKS_PER_WINDOW * TICK_BYTES
-WIDTH = GRID_VALUES + SCALARS
 
 SIZE_SMOOTHING_S = 1.0
+USUAL_TICKS = 12
 SUBPIXELS = 16
 
 
 def _edges(cells: int, reach: float, bend: float) -> np.ndarray:
     """In units of the subject's size. Cells grow towards the rim, where only limbs go."""
-    even = np.linspace(-1, 1, cells + 1, dtype=np.float32)
+    even = np.linspace(-1, 1, cells + 1)
     return reach * even * (1 - bend + bend * even**2)
 
 
-_FINE_ROWS, _FINE_COLUMNS = _edges(2 * ROWS, 2.0, 0.2) - np.float32(0.1), _edges(2 * COLUMNS, 1.6, 0.45)
-_INNER_ROWS, _INNER_COLUMNS = np.linspace(-1.5, 1.2, 13, dtype=np.float32), _edges(8, 0.7, 0.2)
-_POOL_ROWS = np.repeat(np.eye(ROWS, dtype=np.float32), 2, axis=1) / 2
-_POOL_COLUMNS = np.repeat(np.eye(COLUMNS, dtype=np.float32), 2, axis=0) / 2
-SCENE = int(os.environ.get("X_SCENE", 1))
+def _grid(down: np.ndarray, across: np.ndarray) -> tuple[int, np.ndarray]:
+    """The count of row edges, and a matrix that takes a _placement to all edges, in subpixels."""
+    matrix = np.zeros((4, len(down) + len(across)))
+    matrix[0, : len(down)], matrix[1, : len(down)] = 1, down
+    matrix[2, len(down) :], matrix[3, len(down) :] = 1, across
+    return len(down), matrix * SUBPIXELS
+
+
+_FINE = _grid(_edges(2 * ROWS, 2.0, 0.2) - 0.1, _edges(2 * COLUMNS, 1.6, 0.45))
+_INSIDE = _grid(np.linspace(-1.5, 1.2, 13), _edges(8, 0.7, 0.2))
+_HALVE_ROWS = np.repeat(np.eye(ROWS, dtype=np.float32), 2, axis=1) / 2
+_HALVE_COLUMNS = np.repeat(np.eye(COLUMNS, dtype=np.float32), 2, axis=0) / 2
+_MOMENTS = np.array([np.ones(MASK_SHAPE), *np.indices(MASK_SHAPE) + 0.5], np.float32).reshape(3, -1).T.copy()
 
 
 def new_memory() -> State:
     return {}
 
 
-def record_features(record: Features, memory: State) -> bytes:
-    """`memory` carries on from the camera's previous record."""
-    return tick_features(Frames.of([record]), record.start_us, TICKS_PER_WINDOW, memory).tobytes()
+def record_features(record: Features, memory: State, frames: Frames | None = None) -> bytes:
+    """`memory` carries on from the camera's previous record. `frames` saves unpacking the record's."""
+    frames = Frames.of([record]) if frames is None else frames
+    return tick_features(frames, record.start_us, TICKS_PER_WINDOW, memory).tobytes()
 
 
 def tick_features(frames: Frames, start_us: int, ticks: int, memory: State) -> np.ndarray:
     """(ticks, TICK_BYTES) uint8. A tick without frames repeats the frame before it."""
-    held = memory.get("row")
-    rows = _frame_features(frames, memory) if len(frames) else np.zeros((0, WIDTH), np.float32)
-    if held is None:
-        held = rows[0] if len(rows) else np.zeros(WIDTH, np.float32)
-    rows = np.concatenate([held[None], rows])
-    memory["row"] = rows[-1]
-    bounds = np.searchsorted(frames.times_us, start_us + TICK_US * np.arange(ticks + 1))[:, None]
-    index = np.arange(len(rows))
-    share = ((index > np.minimum(bounds[:-1], bounds[1:] - 1)) & (index <= bounds[1:])).astype(np.float32)
-    means = (share / share.sum(1, keepdims=True)) @ rows
-    # Square roots spend the few levels on small movements.
-    np.sqrt(means[:, CELLS:GRID_VALUES], out=means[:, CELLS:GRID_VALUES])
+    times_us = frames.times_us.tolist()
+    rows = np.zeros((1 + len(times_us), WIDTH), np.float32)
+    if times_us:
+        _describe(frames, times_us, memory, rows[1:])
+    rows[0] = memory.get("row", rows[min(1, len(times_us))])
+    shares, first = np.zeros((ticks, len(rows)), np.float32), 0
+    for tick in range(ticks):
+        last = bisect_left(times_us, start_us + (tick + 1) * TICK_US)
+        shares[tick, min(first + 1, last) : last + 1] = 1 / max(1, last - first)
+        first = last
+    means = shares @ rows
+
+    filled = means[:, UNUSUAL]
+    means[:, SHAPE] = (filled[:, ::2] + filled[:, 1::2]) / 2
+    usual = memory.get("usual", filled[0].copy())
+    for tick_filled in filled:
+        tick_filled -= usual
+        usual = usual + tick_filled / USUAL_TICKS
+    memory["row"], memory["usual"] = rows[-1], usual
+    # These curves spend the few levels on small movements.
+    filled[:] = filled / (np.abs(filled) + 0.4) * 0.7 + 7.1 / 15
+    np.sqrt(means[:, MOVING], out=means[:, MOVING])
     grid = (np.minimum(means[:, :GRID_VALUES], 1) * 15 + 0.4).astype(np.uint8)
-    scalars = (np.tanh(means[:, GRID_VALUES:]) * 127 + 128.5).astype(np.uint8)
-    return np.concatenate([grid[:, :GRID_BYTES] << 4 | grid[:, GRID_BYTES:], scalars], axis=1)
+    packed = np.empty((ticks, TICK_BYTES), np.uint8)
+    packed[:, :GRID_BYTES] = grid[:, :GRID_BYTES] << 4 | grid[:, GRID_BYTES:]
+    packed[:, GRID_BYTES:] = np.tanh(means[:, GRID_VALUES:]) * 127 + 128.5
+    return packed
 
 
 def unpack_ticks(packed: np.ndarray) -> np.ndarray:
-    """(ticks, WIDTH) float32 holding whole numbers: 0 to 15 for cells, -127 to 127 for the rest."""
+    """(ticks, WIDTH) float32 holding whole numbers: 0 to 15 for cells, -127 to 127 for scalars."""
     values = np.empty((len(packed), WIDTH), np.float32)
     grid = packed[:, :GRID_BYTES]
     values[:, :GRID_BYTES] = grid >> 4
@@ -88,91 +115,81 @@ def has_features(record: Features) -> bool:
 
 
 def amount_of_motion(views: list[Features]) -> float:
-    """The share of the silhouette that changes per second, in the median view."""
+    """The share of the silhouette that changes per second, in the median view. It is a tick's last scalar."""
     speeds = sorted(view.features[-1] for view in views if has_features(view))
     return round(2 * math.atanh(min(126, max(0, speeds[len(speeds) // 2] - 128)) / 127), 2) if speeds else 0.0
 
 
-def _frame_features(frames: Frames, memory: State) -> np.ndarray:
-    count = len(frames)
-    # Row 0 is the frame before these; the very first frame stands in for its own predecessor.
-    times_us = np.concatenate([[memory.get("time_us", frames.times_us[0])], frames.times_us])
-    boxes = np.concatenate([memory.get("box", frames.boxes[:1]), frames.boxes])
-    masks = np.concatenate([memory.get("mask", frames.masks[:1]), frames.masks], dtype=np.float32)
-    step_s = np.maximum(np.diff(times_us) / SECOND_US, 0.03).astype(np.float32)
-
-    area, x, y, left, right, top, bottom = _measure(masks, boxes)
-    size = _smooth(np.sqrt(area[1:]), step_s, memory.get("size"))
-    memory.update(time_us=int(times_us[-1]), box=boxes[-1:], mask=frames.masks[-1:], size=float(size[-1]))
+def _describe(frames: Frames, times_us: list[int], memory: State, rows: np.ndarray) -> None:
+    """Fills a row for each frame, with the cells' fill where UNUSUAL will be."""
+    count = len(times_us)
+    # The frames, then the one before each; the very first stands in for its own predecessor.
+    masks = np.concatenate([frames.masks, memory.get("mask", frames.masks[:1]), frames.masks[:-1]], dtype=np.float32)
+    memory["mask"] = frames.masks[-1:]
+    moments = (masks[:count].reshape(count, -1) @ _MOMENTS).tolist()
+    followed = np.array(
+        [_follow(*frame, memory) for frame in zip(times_us, frames.boxes.tolist(), moments, strict=True)]
+    )
+    here, rate = followed[:, :4], followed[:, 8:9]
 
     # Both frames are seen through the same grid, so a flaw in one place of a mask changes only that place.
-    across, down = x[1:, None] + size[:, None] * _FINE_COLUMNS, y[1:, None] + size[:, None] * _FINE_ROWS
-    now = _resample(masks[1:], boxes[1:], across, down)
-    if not SCENE:
-        across, down = x[:-1, None] + size[:, None] * _FINE_COLUMNS, y[:-1, None] + size[:, None] * _FINE_ROWS
-    change = now - _resample(masks[:-1], boxes[:-1], across, down)
-    filled, net, gained = (_POOL_ROWS @ grid @ _POOL_COLUMNS for grid in (now, change, np.maximum(change, 0)))
-    rate = (0.1 / step_s)[:, None, None]
-    across, down = x[1:, None] + size[:, None] * _INNER_COLUMNS, y[1:, None] + size[:, None] * _INNER_ROWS
-    inner = _resample(frames.motion.astype(np.float32), boxes[1:], across, down)
+    fine = _resample(masks, np.concatenate([here, followed[:, 4:8]]), _FINE)
+    now, change = fine[:count], fine[:count] - fine[count:]
+    layers = np.concatenate([now, np.maximum(change, 0), np.maximum(-change, 0)], axis=1).reshape(-1, *now.shape[1:])
+    rows[:, : 3 * CELLS] = (_HALVE_ROWS @ layers @ _HALVE_COLUMNS).reshape(count, -1)
+    rows[:, CELLS : 3 * CELLS] *= rate * 0.1
+    rows[:, 3 * CELLS : MOVING.stop] = _resample(frames.motion.astype(np.float32), here / 2, _INSIDE).reshape(count, -1)
+    rows[:, GRID_VALUES:-1] = followed[:, 9:]
+    changed = np.maximum(np.abs(change) - 0.25, 0).reshape(count, -1).sum(1)
+    rows[:, -1] = changed * rate[:, 0] / (8 * rows[:, :CELLS].sum(1) + 2)
 
+
+def _follow(time_us: int, box: list[float], moments: list[float], memory: State) -> list[float]:
+    """The grid's placement on this mask and on the one before, the frame rate, and the scalars but the last."""
+    (left, top, width, height), (rows, columns), pixels = box, MASK_SHAPE, moments[0] + 1
+    x, y = left + width * moments[2] / pixels / columns, top + height * moments[1] / pixels / rows
+    own_size = math.sqrt(pixels * width * height / (rows * columns))
+    was_us, was_x, was_y, size, was_box = memory.get("frame") or (time_us, x, y, own_size, box)
+    step_s = max((time_us - was_us) / SECOND_US, 0.03)
+    size += (own_size - size) * min(1, step_s / SIZE_SMOOTHING_S)
+    size = min(max(size, own_size / 1.15), own_size * 1.5)  # somebody walking into the picture grows quickly
+    memory["frame"] = [time_us, x, y, size, box]
     pace = 1 / (size * step_s)
-    changed = np.maximum(np.abs(change) - 0.25, 0).sum((1, 2)) / (now.sum((1, 2)) + 1) / step_s
-    scalars = [
-        np.diff(x) * pace / 4,
-        np.abs(np.diff(x)) * pace / 4,
-        np.diff(x) * pace,
-        np.diff(y) * pace / 1.5,
-        np.diff(top) * pace / 3,
-        np.diff(bottom) * pace / 3,
-        np.diff(right - left) * pace / 6,
-        (right - left)[1:] / size / 1.5 - 0.8,
-        (y - top)[1:] / size - 1.1,
-        (bottom - y)[1:] / size - 1.2,
-        (np.sqrt(area[1:]) / size - 1) * 5,
-        changed / 2,
+    sideways = (x - was_x) * pace
+    return [
+        *_placement(x, y, size, box),
+        *_placement(x, y, size, was_box),
+        1 / step_s,
+        sideways,
+        sideways / 4,
+        abs(sideways) / 4,
+        (y - was_y) * pace / 1.5,
+        (top - was_box[1]) * pace / 3,
+        (top + height - was_box[1] - was_box[3]) * pace / 3,
+        (width - was_box[2]) * pace / 6,
+        width / size / 1.5 - 0.8,
+        (y - top) / size - 1.1,
+        (top + height - y) / size - 1.2,
+        (own_size / size - 1) * 5,
     ]
-    grids = [filled, gained * rate, np.maximum(gained - net, 0) * rate, inner]
-    return np.concatenate([*(grid.reshape(count, -1) for grid in grids), np.stack(scalars, 1)], axis=1)
 
 
-def _measure(masks: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Area, centroid and the four extremes, in picture heights."""
-    _, rows, columns = masks.shape
-    by_column, by_row = np.ones(rows, np.float32) @ masks, masks @ np.ones(columns, np.float32)
-    total = by_row.sum(1) + 1
-    measures = []
-    for profile, origin, extent in ((by_column, boxes[:, 0], boxes[:, 2]), (by_row, boxes[:, 1], boxes[:, 3])):
-        cells, used = profile.shape[1], profile > 0
-        centre = profile @ (np.arange(cells, dtype=np.float32) + 0.5) / total
-        places = np.array([centre, used.argmax(1), cells - used[:, ::-1].argmax(1)], np.float32)
-        measures.append(origin + extent * places / cells)
-    (x, left, right), (y, top, bottom) = measures
-    return total * boxes[:, 2] * boxes[:, 3] / (rows * columns), x, y, left, right, top, bottom
+def _placement(x: float, y: float, size: float, box: list[float]) -> tuple[float, float, float, float]:
+    """The grid's centre and unit in the pixels of a mask: downwards, then across."""
+    left, top, width, height = box
+    down, across = MASK_SHAPE[0] / height, MASK_SHAPE[1] / width
+    return (y - top) * down, size * down, (x - left) * across, size * across
 
 
-def _smooth(sizes: np.ndarray, step_s: np.ndarray, level: float | None) -> np.ndarray:
-    smoothed, level = [], level or float(sizes[0])
-    for size, step in zip(sizes.tolist(), step_s.tolist(), strict=True):
-        level += (size - level) * min(1, step / SIZE_SMOOTHING_S)
-        level = min(max(level, size / 1.15), size * 1.5)  # somebody walking into the picture grows quickly
-        smoothed.append(level)
-    return np.array(smoothed, np.float32)
-
-
-def _resample(pictures: np.ndarray, boxes: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """Each picture's mean between the given edges, which are in picture heights."""
-    _, rows, columns = pictures.shape
-    across = (across - boxes[:, 0:1]) * (columns / boxes[:, 2:3])
-    down = (down - boxes[:, 1:2]) * (rows / boxes[:, 3:4])
-    above = _pixels_before(down, rows) @ pictures
-    corners = (above[:, 1:] - above[:, :-1]) @ _pixels_before(across, columns).transpose(0, 2, 1)
-    areas = np.diff(down)[:, :, None] * np.diff(across)[:, None, :]
-    return np.diff(corners) / np.maximum(areas, 0.25)
-
-
-def _pixels_before(edges: np.ndarray, pixels: int) -> np.ndarray:
-    return _ramps(pixels).take((edges * SUBPIXELS + 0.5).astype(np.intp), axis=0, mode="clip")
+def _resample(pictures: np.ndarray, placements: np.ndarray, grid: tuple[int, np.ndarray]) -> np.ndarray:
+    """Each picture's mean in every cell."""
+    (_, rows, columns), (split, matrix) = pictures.shape, grid
+    edges = (placements @ matrix).astype(np.intp)
+    above = _ramps(rows).take(edges[:, :split], axis=0, mode="clip") @ pictures
+    before = _ramps(columns).take(edges[:, split:], axis=0, mode="clip")
+    corners = (above[:, 1:] - above[:, :-1]) @ before.transpose(0, 2, 1)
+    thinness = np.divide(SUBPIXELS, np.maximum(edges[:, 1:] - edges[:, :-1], 1), dtype=np.float32)
+    return (corners[:, :, 1:] - corners[:, :, :-1]) * (thinness[:, : split - 1, None] @ thinness[:, None, split:])
 
 
 @cache

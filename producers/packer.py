@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from models.features import FEATURE_VERSION, new_memory, record_features
-from producers.sighting import Sighting, Silhouette
+from producers.sighting import Sighting
 from schemas.codec import MAX_FRAMES, checksum
-from schemas.frames import Frames
+from schemas.frames import Frames, as_stored
 from schemas.records import DEFAULT_GRACE_MS, SECOND_US, WINDOW_US, CameraState, Features
 
 HEARTBEAT_US = SECOND_US
@@ -33,7 +33,7 @@ class Packer:
         self._sent_state: CameraState | None = None
         self._state: CameraState = "empty"
         self._crowded = False
-        self._seen: list[tuple[int, Silhouette]] = []
+        self._seen: list[tuple[int, tuple[float, ...], np.ndarray, np.ndarray]] = []
         self._person_since_us = 0
         self._memory = new_memory()
 
@@ -47,8 +47,8 @@ class Packer:
             self._window_us = window_us
         self._state = sighting.state
         self._crowded |= sighting.crowded
-        if sighting.silhouette and time_us >= self._window_us and len(self._seen) < MAX_FRAMES:
-            self._seen.append((time_us, sighting.silhouette))
+        if (seen := sighting.silhouette) and time_us >= self._window_us and len(self._seen) < MAX_FRAMES:
+            self._seen.append((time_us, seen.box, seen.mask, seen.motion))
         return records
 
     def close(self) -> list[Features]:
@@ -82,12 +82,12 @@ class Packer:
             self._person_since_us, self._memory = start_us, new_memory()
         record = self._record(start_us, start_us + WINDOW_US, "person")
         record.person_since_us, record.frame_count = self._person_since_us, len(self._seen)
+        frames = None
         if self._seen:
-            times_us, seen = zip(*self._seen, strict=True)
-            parts = (np.array(part) for part in zip(*((s.box, s.mask, s.motion) for s in seen), strict=True))
-            record.frames = Frames(np.array(times_us), *parts).pack(start_us)
-            self._seen = []
-        record.feature_version, record.features = FEATURE_VERSION, record_features(record, self._memory)
+            times_us, boxes, masks, motion = map(np.array, zip(*self._seen, strict=True))
+            frames = Frames(times_us, as_stored(boxes), masks, motion)
+            record.frames, self._seen = frames.pack(start_us), []
+        record.feature_version, record.features = FEATURE_VERSION, record_features(record, self._memory, frames)
         record.checksum = checksum(record.frames, record.features)
         return record
 

@@ -13,6 +13,7 @@ MASK_SHAPE = (64, 48)
 MOTION_SHAPE = (32, 24)
 BOX_UNITS = 4096  # per picture height
 
+_SMALLEST_BOX = np.array([0, 0, 1, 1])
 _PARTS = (("<u4", ()), ("<u2", (4,)), ("u1", (64, 6)), ("u1", (32, 3)))
 _PART_BYTES = [np.dtype(part).itemsize for part in _PARTS]
 _FRAME_BYTES = sum(_PART_BYTES)
@@ -34,7 +35,7 @@ class Frames:
         return type(self)(self.times_us[index], self.boxes[index], self.masks[index], self.motion[index])
 
     def pack(self, start_us: int) -> bytes:
-        parts = [(self.times_us - start_us).astype("<u4"), np.rint(self.boxes * BOX_UNITS).clip(0, 65535).astype("<u2")]
+        parts = [(self.times_us - start_us).astype("<u4"), (as_stored(self.boxes) * BOX_UNITS).astype("<u2")]
         for pictures in (self.masks, self.motion):
             rows = np.packbits(pictures, axis=2)
             rows[:, 1:] ^= rows[:, :-1].copy()  # neighbouring rows are alike, so this compresses far better
@@ -58,8 +59,12 @@ class Frames:
             for piece, (dtype, shape) in zip(pieces, _PARTS, strict=True)
         )
         masks, motion = (np.unpackbits(np.bitwise_xor.accumulate(rows, axis=1), axis=2) for rows in packed)
-        boxes = np.maximum(boxes, [0, 0, 1, 1]).astype(np.float32) / BOX_UNITS
-        return cls(np.array(starts, np.int64) + offsets, boxes, masks, motion)
+        return cls(np.array(starts, np.int64) + offsets, as_stored(boxes / BOX_UNITS), masks, motion)
+
+
+def as_stored(boxes: np.ndarray) -> np.ndarray:
+    """Boxes rounded as a record holds them, and never empty."""
+    return np.minimum(np.maximum(np.rint(boxes * BOX_UNITS), _SMALLEST_BOX), 65535).astype(np.float32) / BOX_UNITS
 
 
 def _inflate(record: Features) -> bytes:

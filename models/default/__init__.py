@@ -14,4 +14,4 @@ def train(takes: Sequence[Take], options: Mapping[str, str], progress: Progress)
     from models.default.recipe import Recipe
     from models.default.trainer import fit
 
-    return fit(takes, Recipe.model_validate(options), progress)
+    return fit(takes, Recipe.parse(options), progress)

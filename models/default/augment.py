@@ -59,10 +59,11 @@ def _other_girth(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _hide_legs(masks: np.ndarray, motion: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:
     edge = np.median(boxes[:, 1] + boxes[:, 3] * rng.uniform(0.4, 0.9))
-    visible = np.maximum((edge - boxes[:, 1]) / boxes[:, 3], 0.2)
+    visible = np.clip((edge - boxes[:, 1]) / boxes[:, 3], 0.2, 1)
+    boxes[:, 3] *= visible
     for pictures in (masks, motion):
         rows = pictures.shape[1]
-        pictures[np.arange(rows) > visible[:, None] * rows] = 0
+        pictures[:] = pictures[np.arange(len(pictures))[:, None], (visible[:, None] * np.arange(rows)).astype(int)]
 
 
 def _blotch(masks: np.ndarray, rng: np.random.Generator) -> None:

@@ -21,6 +21,7 @@ from schemas.records import SECOND_US, Features
 class Example:
     ticks: np.ndarray  # packed features
     actions: np.ndarray  # per tick: an index into the actions, or -1 for none
+    person: str
     views: np.ndarray  # per tick: the view's position, or NaN
 
 
@@ -28,6 +29,7 @@ class Example:
 class Run:
     """One camera's unbroken sight of the subject."""
 
+    person: str
     records: list[Features]
     labels: np.ndarray  # rows of start_us, end_us, action, facing_deg, in order of start
 
@@ -53,7 +55,7 @@ class Examples:
             index, start_us, end_us = self._spans[np.searchsorted(self._odds, rng.uniform(0, self._odds[-1]))]
             run, length_us = self.runs[index], self.recipe.piece_s * SECOND_US
             from_us = rng.uniform(start_us, end_us) - length_us * rng.uniform(0.3, 0.8)
-            if rng.random() < 0.3:  # input may begin in mid-action
+            if rng.random() < self.recipe.cut:  # input may begin in mid-action
                 from_us = max(from_us, rng.uniform(run.records[0].start_us, (run.records[0].start_us + end_us) / 2))
             first, last = (bisect_left(run.records, at, key=_start) for at in (from_us, from_us + length_us))
             frames = Frames.of(run.records[first : max(last, first + 1)])
@@ -76,7 +78,7 @@ class Examples:
             actions[during], facings[during] = action, facing_deg
         azimuth_deg = run.records[0].azimuth_deg
         views = view_position(facings, np.nan if azimuth_deg is None else azimuth_deg, self.views)
-        return Example(ticks, actions, -views % self.views if mirror else views)
+        return Example(ticks, actions, run.person, -views % self.views if mirror else views)
 
 
 def _start(record: Features) -> int:
@@ -102,7 +104,7 @@ def _runs(take: Take, actions: list[str]) -> list[Run]:
                 runs.append([])
             runs[-1].append(view)
     return [
-        Run(records, labels[(labels[:, 0] < records[-1].end_us) & (labels[:, 1] > records[0].start_us)])
+        Run(take.person, records, labels[(labels[:, 0] < records[-1].end_us) & (labels[:, 1] > records[0].start_us)])
         for runs in by_camera.values()
         for records in runs
         if any(record.frame_count for record in records)

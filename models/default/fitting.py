@@ -1,116 +1,124 @@
-"""Fits the network in floating point, by AdamW, then rounds it to whole numbers."""
+"""The network of network.py in floating point, with its gradients, and its rounding to whole numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from models.default.network import TAPS, TOP_LEVEL
+from models.default.network import TOP_LEVEL, span_shifts
+from models.default.optimizer import Optimizer
 from models.default.recipe import Recipe
-from models.features import GRID_VALUES, SCALARS, WIDTH
+from models.features import GRID_VALUES, SHAPE, UNUSUAL, WIDTH
 
 CEILING = 8.0  # the activation that becomes TOP_LEVEL
-INPUT_UNIT = np.array([1 / 10] * GRID_VALUES + [1 / 40] * SCALARS, np.float32)
 
 
 class Learner:
     def __init__(self, outputs: int, typical: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> None:
         """`typical` is the mean tick, which is taken off the inputs."""
         self.recipe, self.rng, self.typical = recipe, rng, typical.astype(np.float32)
+        self.unit = np.full(WIDTH, 1 / 10, np.float32)
+        self.unit[UNUSUAL], self.unit[SHAPE], self.unit[GRID_VALUES:] = recipe.unusual / 10, recipe.shape / 10, 1 / 40
         channels = recipe.channels
-        shapes = [(WIDTH, channels), *[(TAPS * channels, channels)] * len(recipe.dilations), (channels, outputs)]
-        self._shapes = [*shapes, *((columns,) for _, columns in shapes)]
-        size = sum(map(math.prod, self._shapes))
-        self._values, self._gradient, self._momentum, self._spread, self._average = np.zeros((5, size), np.float32)
-        self.weights, self.biases = self._parts(self._values)
-        for weights, gain in zip(self.weights, [2.0, *[0.6] * len(recipe.dilations), 0.3], strict=True):
-            weights[:] = rng.normal(0, gain / math.sqrt(len(weights)), weights.shape)
-        self._steps = 0
+        hidden = [((len(bounds) - 1) * channels, channels, 0.6) for bounds in recipe.spans]
+        self.weights = [
+            rng.normal(0, gain / math.sqrt(rows), (rows, columns)).astype(np.float32)
+            for rows, columns, gain in [(WIDTH, channels, 2.0), *hidden, (channels, outputs, 0.3)]
+        ]
+        self.biases = [np.zeros(weights.shape[1], np.float32) for weights in self.weights]
+        self.optimizer = Optimizer(self.weights[:-1], [self.weights[-1], *self.biases], recipe.weight_decay)
 
-    def _parts(self, flat: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        cuts = np.cumsum([math.prod(shape) for shape in self._shapes])[:-1]
-        parts = [part.reshape(shape) for part, shape in zip(np.split(flat, cuts), self._shapes, strict=True)]
-        return parts[: len(parts) // 2], parts[len(parts) // 2 :]
-
-    def step(self, ticks: np.ndarray, ages: np.ndarray, targets: np.ndarray, done: float) -> None:
-        """Learn from runs of ticks laid end to end. `ages` count from each run's start; `done` runs from 0 to 1."""
+    def step(
+        self, ticks: np.ndarray, lengths: np.ndarray, error_of: Callable[[np.ndarray], np.ndarray], done: float
+    ) -> None:
+        """Learn from examples laid end to end. `error_of` gives the loss's gradient; `done` runs from 0 to 1."""
         ticks -= self.typical
-        ticks *= INPUT_UNIT
+        ticks *= np.repeat(self._dropout((len(lengths), WIDTH), self.recipe.input_dropout) * self.unit, lengths, axis=0)
+        ends = np.repeat(np.cumsum(lengths), lengths)
+        starts = ends - np.repeat(lengths, lengths)
         inputs, gates = [ticks], []
         total = ticks @ self.weights[0] + self.biases[0]
-        for index, dilation in enumerate([*self.recipe.dilations, 0], 1):
-            gate = ((total > 0) & (total < CEILING)).astype(np.float32)
-            hidden = np.clip(total, 0, CEILING, out=total)
-            kept = self._dropout(hidden.shape)
-            gates.append((gate, kept))
-            inputs.append(_gather_taps(hidden * kept, ages, dilation) if dilation else hidden * kept)
+        for index, bounds in enumerate([*self.recipe.spans, ()], 1):
+            kept = self._dropout(total.shape, self.recipe.dropout)
+            gates.append(((total > 0) & (total < CEILING), kept))
+            hidden = total.clip(0, CEILING, out=total)
+            inputs.append(pool_spans(hidden * kept, bounds, starts) if bounds else hidden * kept)
             total = inputs[-1] @ self.weights[index] + self.biases[index]
-            if dilation:
+            if bounds:
                 total += hidden
 
-        error = np.exp(total - total.max(1, keepdims=True))
-        error *= targets.sum(1, keepdims=True) / error.sum(1, keepdims=True)
-        error -= targets
-        weight_gradients, bias_gradients = self._parts(self._gradient)
-        for index, dilation in reversed(list(enumerate([0, *self.recipe.dilations, 0]))):
-            np.matmul(inputs[index].T, error, out=weight_gradients[index])
-            error.sum(0, out=bias_gradients[index])
+        error, for_weights, for_biases = error_of(total), [], []
+        for index, bounds in reversed(list(enumerate([(), *self.recipe.spans, ()]))):
+            for_weights.append(inputs[index].T @ error)
+            for_biases.append(error.sum(0))
             if index:
                 gate, kept = gates[index - 1]
                 back = error @ self.weights[index].T
-                error = _scatter_taps(back, ages, dilation) * kept + error if dilation else back * kept
+                error = spread_spans(back, bounds, ends) * kept + error if bounds else back * kept
                 error *= gate
-        self._update(done)
-
-    def _dropout(self, shape: tuple[int, ...]) -> np.ndarray:
-        draws = np.frombuffer(self.rng.bytes(math.prod(shape)), np.uint8).reshape(shape)
-        return (draws >= round(256 * self.recipe.dropout)) * np.float32(1 / (1 - self.recipe.dropout))
-
-    def _update(self, done: float) -> None:
-        self._steps += 1
         rate = self.recipe.learning_rate * min(1, done / 0.05 + 0.01) * min(1, 1.05 - done)
-        self._momentum += 0.1 * (self._gradient - self._momentum)
-        self._spread += 0.02 * (self._gradient**2 - self._spread)
-        self._values *= 1 - rate * self.recipe.weight_decay
-        self._values -= rate * math.sqrt(1 - 0.98**self._steps) * self._momentum / (np.sqrt(self._spread) + 1e-6)
-        # The average of the later steps generalises better than the last one.
-        self._average += min(1, 8 / self._steps) * (self._values - self._average)
+        self.optimizer.step(for_weights[::-1] + for_biases[::-1], rate)
+
+    def _dropout(self, shape: tuple[int, ...], share: float) -> np.ndarray:
+        draws = np.frombuffer(self.rng.bytes(math.prod(shape)), np.uint8).reshape(shape)
+        return (draws >= round(256 * share)) * np.float32(1 / (1 - share))
 
     def rounded(self) -> dict[str, np.ndarray]:
         """The arrays that network.Network runs."""
-        weights, biases = self._parts(self._average.copy())
-        level = TOP_LEVEL / CEILING
-        weights[0] *= INPUT_UNIT[:, None] * level
-        weights[-1] /= level
+        layers, level = len(self.weights), TOP_LEVEL / CEILING
+        # What one step of each layer's whole-number input is worth, in steps of its output.
+        steps = [
+            self.unit * level,
+            *(
+                np.repeat(_span_gains(bounds) * 2.0 ** span_shifts(bounds), self.recipe.channels)
+                for bounds in self.recipe.spans
+            ),
+            np.full(self.recipe.channels, 1 / level),
+        ]
         arrays = {}
-        for index, (exact, bias) in enumerate(zip(weights, biases, strict=True)):
+        for index, step in enumerate(steps):
+            exact, bias = self.optimizer.averages[index] * step[:, None], self.optimizer.averages[layers + index]
             scale = np.maximum(np.abs(exact).max(0), 1e-12) / 127
             whole = np.rint(exact / scale)
-            if exact is not weights[-1]:
+            if index < layers - 1:
                 bias = bias * level + 0.5  # activations are cut off, not rounded
             if index == 0:
-                bias -= self.typical @ whole * scale
-            arrays |= {f"weights{index}": whole.astype(np.int8), f"scale{index}": scale, f"bias{index}": bias}
+                bias = bias - self.typical @ whole * scale
+            arrays[f"weights{index}"] = whole.astype(np.int8)
+            arrays[f"scale{index}"], arrays[f"bias{index}"] = scale.astype(np.float32), bias.astype(np.float32)
         return arrays
 
 
-def _lags(dilation: int) -> Sequence[tuple[int, int]]:
-    return [(tap, tap * dilation) for tap in range(1, TAPS)]
+def _span_gains(bounds: Sequence[int]) -> np.ndarray:
+    """Between a mean and a sum, so that long spans, which vary less, still count."""
+    return np.diff(bounds).astype(np.float32) ** np.float32(-0.7)
 
 
-def _gather_taps(hidden: np.ndarray, ages: np.ndarray, dilation: int) -> np.ndarray:
-    taps = np.empty((len(hidden), TAPS, hidden.shape[1]), np.float32)
-    taps[:, 0] = hidden
-    for tap, lag in _lags(dilation):
-        taps[lag:, tap] = hidden[:-lag]
-        taps[ages < lag, tap] = 0
-    return taps.reshape(len(hidden), -1)
+def _running_totals(values: np.ndarray) -> np.ndarray:
+    totals = np.zeros((len(values) + 1, values.shape[1]), np.float32)
+    np.cumsum(values, axis=0, out=totals[1:])
+    return totals
 
 
-def _scatter_taps(back: np.ndarray, ages: np.ndarray, dilation: int) -> np.ndarray:
-    taps = back.reshape(len(back), TAPS, -1)
-    total = taps[:, 0].copy()
-    for tap, lag in _lags(dilation):
-        taps[ages < lag, tap] = 0
-        total[:-lag] += taps[lag:, tap]
+def pool_spans(hidden: np.ndarray, bounds: Sequence[int], starts: np.ndarray) -> np.ndarray:
+    """Each tick's trailing spans side by side. None reaches before `starts`, the first tick of its example."""
+    after = np.arange(1, len(hidden) + 1)[:, None]
+    at_bounds = _running_totals(hidden).take(np.maximum(after - np.array(bounds), starts[:, None]), axis=0)
+    sums = at_bounds[:, :-1] - at_bounds[:, 1:]
+    sums *= _span_gains(bounds)[:, None]
+    return sums.reshape(len(hidden), -1)
+
+
+def spread_spans(back: np.ndarray, bounds: Sequence[int], ends: np.ndarray) -> np.ndarray:
+    """The transpose of pool_spans."""
+    ticks, by_span = np.arange(len(back)), back.reshape(len(back), len(bounds) - 1, -1)
+    total = np.zeros_like(by_span[:, 0])
+    for span, ((near, far), gain) in enumerate(zip(pairwise(bounds), _span_gains(bounds), strict=True)):
+        if far == 1:
+            total += by_span[:, span]
+        else:
+            totals = _running_totals(by_span[:, span] * gain)
+            total += totals.take(np.minimum(ticks + far, ends), axis=0)
+            total -= totals.take(np.minimum(ticks + near, ends), axis=0)
     return total

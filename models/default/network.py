@@ -1,4 +1,7 @@
-"""The scorer: a small causal convolutional network over one camera's ticks.
+"""The scorer: a small causal network over one camera's ticks.
+
+The first layer reads one tick. Each hidden layer then adds what it makes of the layer below, averaged over a few
+trailing spans that grow from layer to layer, so that pace matters little. The last layer scores.
 
 Weights and activations are whole numbers, and every sum stays below 2^24. Float32 holds such sums exactly, so the
 scores are the same for any batch shape, BLAS library or CPU.
@@ -10,59 +13,73 @@ import numpy as np
 
 from models.features import GRID_VALUES, WIDTH
 
-TAPS = 3
 TOP_LEVEL = 255  # activations run from 0 to this
 EXACT_BELOW = 2**24
+LONGEST_REACH = 128
+
+
+def span_shifts(bounds: Sequence[int]) -> np.ndarray:
+    """A span's sum is shifted right by this much, to keep it below twice TOP_LEVEL."""
+    return np.array([length.bit_length() - 1 for length in np.diff(bounds).tolist()], np.uint16)
 
 
 class Network:
-    """Layer 0 reads a tick; each later one adds what it makes of three ticks, a dilation apart; the last one scores."""
-
-    def __init__(self, arrays: dict[str, np.ndarray], dilations: Sequence[int]) -> None:
-        self.dilations = [int(dilation) for dilation in dilations]
+    def __init__(self, arrays: dict[str, np.ndarray], spans: Sequence[Sequence[int]]) -> None:
+        """`spans` has each hidden layer's bounds, in ticks back from now: 0, 1, 4 is this tick and the three before."""
+        self.spans = [np.array(bounds, np.intp) for bounds in spans]
         self.layers = [
             tuple(arrays[f"{part}{index}"].astype(np.float32) for part in ("weights", "scale", "bias"))
-            for index in range(len(dilations) + 2)
+            for index in range(len(spans) + 2)
         ]
         self.channels, self.outputs = self.layers[-1][0].shape
-        self.reach = (TAPS - 1) * sum(self.dilations)
         self._check()
-        self.blank = np.zeros((self.reach, self.channels), np.uint8)
+        self._shifts = [np.repeat(span_shifts(bounds), self.channels) for bounds in spans]
+        self.blank = np.zeros((sum(bounds[-1] for bounds in self.spans), self.channels), np.uint16)
 
     def _check(self) -> None:
-        shapes = [(WIDTH, self.channels), *[(TAPS * self.channels, self.channels)] * len(self.dilations)]
-        for (weights, scale, bias), shape in zip(self.layers, [*shapes, (self.channels, self.outputs)], strict=True):
+        if any(bounds[0] or np.diff(bounds).min() < 1 or bounds[-1] > LONGEST_REACH for bounds in self.spans):
+            raise ValueError("its spans are unusable")
+        inputs = [
+            np.array([15] * GRID_VALUES + [128] * (WIDTH - GRID_VALUES)),
+            *(np.repeat(TOP_LEVEL * np.diff(bounds) >> span_shifts(bounds), self.channels) for bounds in self.spans),
+            np.full(self.channels, TOP_LEVEL),
+        ]
+        for (weights, scale, bias), largest in zip(self.layers, inputs, strict=True):
+            shape = (len(largest), self.outputs if largest is inputs[-1] else self.channels)
             if weights.shape != shape or scale.shape != shape[1:] or bias.shape != shape[1:]:
                 raise ValueError(f"expected a layer of shape {shape}, got {weights.shape}")
-            largest = np.full(len(weights), float(TOP_LEVEL))
-            if weights is self.layers[0][0]:
-                largest[:GRID_VALUES] = 15
             if (weights % 1).any() or (largest @ np.abs(weights)).max() >= EXACT_BELOW:
                 raise ValueError("its weights would not sum exactly")
-        if min(self.dilations) < 1 or self.reach > 256:
-            raise ValueError(f"unusable dilations {self.dilations}")
 
     def run(self, ticks: np.ndarray, lengths: np.ndarray, histories: np.ndarray) -> np.ndarray:
-        """Logits for several cameras' ticks laid end to end. `histories` (cameras, reach, channels) is updated."""
-        cameras, count = len(lengths), len(ticks)
-        camera_of, ends = np.repeat(np.arange(cameras), lengths), np.cumsum(lengths)
+        """Logits for several cameras' ticks laid end to end.
+
+        `histories`, shaped (cameras, *blank.shape), is updated. It holds running totals of each layer's activations.
+        They wrap around at 2^16, which leaves their differences right.
+        """
+        count, ends = len(ticks), np.cumsum(lengths)
+        camera_of, starts = np.repeat(np.arange(len(lengths)), lengths), ends - lengths
         hidden = self._activate(self._layer(0, ticks))
         used = 0
-        for index, dilation in enumerate(self.dilations, 1):
-            # Lay each camera's history before its new ticks, so that a tap is a fixed step back.
-            span = (TAPS - 1) * dilation
-            history = histories[:, used : used + span]
-            padding = span * np.arange(1, cameras + 1)
+        for index, (bounds, shifts) in enumerate(zip(self.spans, self._shifts, strict=True), 1):
+            reach = bounds[-1]
+            history = histories[:, used : used + reach]
+            totals = np.cumsum(hidden, axis=0, dtype=np.uint16)
+            totals += (history[:, -1] - totals[starts] + hidden[starts])[camera_of]
+            # Lay each camera's history before its new ticks, so that a bound is a fixed step back.
+            padding, back = reach * np.arange(1, len(lengths) + 1), np.arange(-reach, 0)
             rows = np.arange(count) + padding[camera_of]
-            lined = np.empty((count + span * cameras, self.channels), np.uint8)
-            lined[(ends - lengths + padding)[:, None] + np.arange(-span, 0)] = history
-            lined[rows] = hidden
-            history[:] = lined[(ends + padding)[:, None] + np.arange(-span, 0)]
-            taps = lined.take(rows[:, None] - dilation * np.arange(TAPS), axis=0).reshape(count, -1)
-            total = self._layer(index, taps.astype(np.float32))
+            lined = np.empty((count + padding[-1], self.channels), np.uint16)
+            lined[(starts + padding)[:, None] + back] = history
+            lined[rows] = totals
+            history[:] = lined.take((ends + padding)[:, None] + back, axis=0)
+            at_bounds = lined.take(rows[:, None] - bounds, axis=0).reshape(count, -1)
+            sums = at_bounds[:, : -self.channels] - at_bounds[:, self.channels :]
+            sums >>= shifts
+            total = self._layer(index, sums.astype(np.float32))
             total += hidden
             hidden = self._activate(total)
-            used += span
+            used += reach
         return self._layer(-1, hidden.astype(np.float32))
 
     def _layer(self, index: int, inputs: np.ndarray) -> np.ndarray:
@@ -74,4 +91,4 @@ class Network:
 
     @staticmethod
     def _activate(total: np.ndarray) -> np.ndarray:
-        return np.clip(total, 0, TOP_LEVEL, out=total).astype(np.uint8)
+        return total.clip(0, TOP_LEVEL, out=total).astype(np.uint16)

@@ -30,7 +30,7 @@ class DefaultRecognizer:
         if model.feature_version != FEATURE_VERSION:
             raise ValueError(f"it needs features of version {model.feature_version}; upgrade actionstream")
         self.actions, self.views = model.actions, int(model.settings["views"])
-        self.network = Network(model.arrays, model.settings["dilations"])
+        self.network = Network(model.arrays, model.settings["spans"])
         if self.network.outputs != 1 + self.views * len(self.actions):
             raise ValueError("its outputs do not match its actions")
         self.fusion = Fusion(len(self.actions), self.views)
@@ -46,7 +46,7 @@ class DefaultRecognizer:
         for state, windows in jobs:
             decisions = []
             for window in windows:
-                decisions += self.segmenter.advance(state["segments"], window.start_us, rows[at])
+                decisions += self.segmenter.advance(state["segments"], window, rows[at])
                 at += 1
             if windows:
                 state["scores"] = scores[at - 1, -1, 1:].tolist()
@@ -64,7 +64,7 @@ class DefaultRecognizer:
             action: round(math.exp(score), 3) for action, score in zip(self.actions, state["scores"], strict=False)
         }
         current = state["segments"]["open"]
-        return Reading(scores, state["facing_deg"], current[3] if current else 0)
+        return Reading(scores, state["facing_deg"], current["sure_us"] if current else 0)
 
     def classify(self, windows: Sequence[Window], start_us: int, end_us: int) -> np.ndarray:
         end_us += self.segmenter.delay_ticks * TICK_US
