@@ -53,10 +53,7 @@ class Engine:
     def process_joined(self, name: str, windows: list[Window]) -> list[Event]:
         """Like `process`, for the next windows of one zone, which have been through the join already."""
         zone = self.zones.setdefault(name, Zone(name, self.assigned[ALL_ZONES]))
-        step = BATCH_RECORDS // 8
-        for at in range(0, len(windows), step):
-            self._queue(zone, windows[at : at + step])
-            self._recognize([zone])
+        self._queue(zone, windows)
         return self._collect()
 
     def status(self, name: str) -> Status:
@@ -140,6 +137,8 @@ class Engine:
                 zone.subject = self._recognizer(zone.model).new_state()
             self._queued[zone].append((self._position, window))
             zone.latest, zone.seen_until_us = window, window.end_us
+            if len(self._queued[zone]) * len(window.views) >= BATCH_RECORDS:  # a backlog can come all at once
+                self._recognize([zone])
 
     def _notice_absence(self, zone: Zone, now_us: int) -> None:
         if now_us - zone.seen_until_us >= SUBJECT_GONE_US:

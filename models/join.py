@@ -185,7 +185,8 @@ class Join:
     @classmethod
     def restore(cls, tree: dict[str, Any]) -> Self:
         cameras = {name: Camera(*values) for name, values in tree["cameras"].items()}
-        join = cls(**tree | {"cameras": cameras, "pending": {}, "awaited": set(tree["awaited"])})
+        rebuilt: dict[str, Any] = {"cameras": cameras, "pending": {}, "awaited": set(tree["awaited"])}
+        join = cls(**tree | rebuilt)
         for record in map(FEATURES.decode, tree["pending"]):
             join.pending.setdefault(record.start_us, {})[record.camera] = record
         return join

@@ -94,10 +94,11 @@ def is_in_memory(metadata: ClusterMetadata) -> bool:
     return (metadata.cluster_id or "").startswith("mockCluster")
 
 
-def _reach(settings: Settings) -> tuple[AdminClient, ClusterMetadata, ConfigResource]:
+def _reach(settings: Settings) -> tuple[AdminClient, ClusterMetadata]:
     errors: list[KafkaError] = []
+    config: dict[str, Any] = client_config(settings) | {"error_cb": errors.append}
     try:
-        admin = AdminClient(client_config(settings) | {"error_cb": errors.append})
+        admin = AdminClient(config)
     except KafkaException as error:
         raise UserError(f"unusable TLS or SASL settings: {error.args[0].str()}") from error
     try:

@@ -129,4 +129,6 @@ def decode_entry(data: bytes, appended_us: int) -> Entry:
     entry = CONTROL.decode(data) if data.startswith(CONTROL.header) else check_features(FEATURES.decode(data))
     if not entry.replayed:
         entry.appended_us = appended_us
+    if not 0 <= entry.appended_us < LAST_TIME_US or len(entry.zone) > MAX_NAME_LENGTH:
+        raise DamagedRecord("damaged record: its append time or zone name is out of range")
     return entry

@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-import logging
+import sys
 from typing import Any, cast
 
 import faust
@@ -16,7 +16,6 @@ from streams.worker.driver import App, BatchConsumer, Fetched
 from streams.worker.process import exit_on_failure, exit_soon
 from streams.worker.service import TICK_S, Service
 
-log = logging.getLogger(__name__)
 service: Service
 
 
@@ -30,9 +29,10 @@ def prepare() -> None:
         else:
             check_topics(settings)
         service = Service(settings, models)
+        metrics.MODELS.set_function(models.__len__)
         address = metrics.serve(settings, service.trouble)
     gc.freeze()  # or every full collection walks all that has been imported
-    log.info("Reading %s at %s, with metrics at %s/metrics", settings.topics.features, settings.broker, address)
+    print(f"Reading {settings.topics.features} at {settings.broker}; metrics at {address}/metrics", file=sys.stderr)
 
 
 with exit_on_failure():
@@ -47,7 +47,7 @@ features = app.topic(settings.topics.features, acks=False)
 async def recognize(stream: faust.StreamT[Any]) -> None:
     """Each message is all that one fetch brought."""
     with exit_on_failure():
-        async for event in stream.noack().events():
+        async for event in stream.events():
             for fetched in cast(list[Fetched], event.message.value):
                 await service.take(fetched)
             cast(BatchConsumer, app.consumer).fetch_more()
@@ -62,16 +62,17 @@ async def keep_time() -> None:
 
 
 @app.on_partitions_assigned.connect
-async def take_over(_app: App, assigned: set[TP], **_: Any) -> None:
+async def take_over(_app: App, *args: Any, **_: Any) -> None:
+    assigned: set[TP] = args[0]
     service.assign({tp.partition for tp in assigned if tp.topic == settings.topics.features})
 
 
 @app.on_partitions_revoked.connect
-async def hand_over(_app: App, _revoked: set[TP], **_: Any) -> None:
+async def hand_over(*_args: Any, **_: Any) -> None:
     await service.hand_over()
 
 
 @app.on_before_shutdown.connect
-async def leave(_app: App, **_: Any) -> None:
-    exit_soon()
+async def leave(*_args: Any, **_: Any) -> None:
+    exit_soon(1 if app.crash_reason else 0)
     await service.hand_over()

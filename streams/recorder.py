@@ -22,6 +22,8 @@ from streams.switching import ZoneSwitches
 
 log = logging.getLogger(__name__)
 
+PAUSE_S = 0.4  # longer than between a camera's records, so that blocks are large enough to compress
+
 
 def record(
     settings: Settings,
@@ -56,7 +58,7 @@ def record(
                 heard = time.monotonic()
             elif idle_exit_s is not None and time.monotonic() - heard > idle_exit_s and reader.caught_up():
                 break
-            if not messages:
+            elif time.monotonic() - heard > PAUSE_S:
                 writer.flush()
         return recorder.count
 

@@ -8,6 +8,7 @@ start_worker(silence_s=2)    Starts `faust -A streams.app worker`, and waits unt
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -28,10 +29,10 @@ ACTIONSTREAM = (sys.executable, "-m", "streams.cli")
 
 def wait_until(condition, timeout_s=90, what=None):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + timeout_s
+    deadline, pause_s = time.monotonic() + timeout_s, 0.02
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
-        time.sleep(0.05)
+        time.sleep(pause_s := min(pause_s * 1.3, 0.25))
     return value
 
 
@@ -127,6 +128,9 @@ def spawn():
     processes = []
 
     def start(*arguments, **options):
+        # A background job ignores SIGINT, and its children would too.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         processes.append(subprocess.Popen([*ACTIONSTREAM, *map(str, arguments)], text=True, **options))
         return processes[-1]
 

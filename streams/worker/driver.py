@@ -16,12 +16,16 @@ from typing import Any, NamedTuple, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeoutError, KafkaError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
+from schemas.errors import UserError
 from schemas.settings import Settings
+from streams.worker.process import exit_on_failure
+
+log = logging.getLogger("streams.worker")  # Faust's own classes chatter under this module's name
 
 GATHER_MS = 40  # the broker collects records this long, unless it has GATHER_BYTES; Faust fixes 1.5 s and 1 byte
 GATHER_BYTES = 500_000
@@ -48,6 +52,24 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer = super()._create_worker_consumer(transport)
         consumer._fetch_max_wait_ms, consumer._fetch_min_bytes = GATHER_MS, GATHER_BYTES
         return consumer
+
+    async def on_start(self) -> None:
+        await super().on_start()
+        self.add_future(self._heed_group_errors())
+
+    async def _heed_group_errors(self) -> None:
+        """aiokafka stops until somebody collects such an error, and Faust never does."""
+        coordinator = self._ensure_consumer()._coordinator
+        with exit_on_failure():
+            while not self.should_stop:
+                try:
+                    coordinator.check_errors()
+                except KafkaError as error:
+                    refused = isinstance(error, GroupAuthorizationFailedError | InvalidSessionTimeoutError)
+                    if refused or coordinator._coordination_task.done():
+                        raise UserError(f"cannot stay in the consumer group {self.app.conf.id}: {error}") from error
+                    log.warning("trying the consumer group again, after %s", error)
+                await asyncio.sleep(1)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust does this after each recovery, even while records are on their way to the agent."""
@@ -153,11 +175,13 @@ class _Boot(BootStrategy):
 
 class _Worker(faust.Worker):
     def __init__(self, app: "App", *args: Any, **kwargs: Any) -> None:
+        app.prepare()  # before the banner, so that an error stands alone
         app.conf.web_enabled = False  # the command line has turned it on again, and the banner would say so
         super().__init__(app, *args, **kwargs)
 
     def on_setup_root_logger(self, logger: logging.Logger, level: int) -> None:
         self.spinner = None  # it writes terminal codes into log files
+        self.redirect_stdouts = False  # it would swallow our last words
         if not 0 < level < logging.WARNING:
             logging.getLogger("streams").setLevel(logging.INFO)
             for handler in logger.handlers:
@@ -166,10 +190,6 @@ class _Worker(faust.Worker):
             logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
             for name in ("faust", "mode", __name__):
                 logging.getLogger(name).setLevel(logging.ERROR)
-
-    async def on_first_start(self) -> None:
-        await super().on_first_start()
-        cast(App, self.app).prepare()
 
 
 class ModelTable(faust.GlobalTable):
@@ -199,7 +219,6 @@ class App(faust.App):
             table_standby_replicas=0,
             topic_allow_declare=False,  # `connect` makes the topics
             topic_disable_leader=True,
-            worker_redirect_stdouts=False,
             GlobalTable=ModelTable,
             Worker=_Worker,
         )

@@ -42,6 +42,7 @@ DELAY = Histogram(
 LAG = Gauge("lag_records", "Records not yet read", ["partition"], **_OURS)
 CAMERAS = Gauge("cameras", "Live zones' cameras", ["state"], **_OURS)
 ZONES = Gauge("zones", "Zones held in memory", **_OURS)
+MODELS = Gauge("models", "Models in the Faust table", **_OURS)
 CHECKPOINT_AGE = Gauge("checkpoint_age_seconds", "How long the oldest unsaved work has waited", **_OURS)
 HEALTHY = Gauge("healthy", "1 while /health passes", **_OURS)
 

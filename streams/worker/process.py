@@ -25,8 +25,8 @@ def exit_on_failure() -> Iterator[None]:
         os._exit(1)
 
 
-def exit_soon() -> None:
+def exit_soon(status: int) -> None:
     """Without a broker, Faust never finishes stopping."""
-    timer = threading.Timer(STOP_TIMEOUT_S, os._exit, [0])
+    timer = threading.Timer(STOP_TIMEOUT_S, os._exit, [status])
     timer.daemon = True
     timer.start()

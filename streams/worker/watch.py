@@ -42,7 +42,7 @@ class Watch:
     def __init__(self, settings: Settings, partition: Partition, now: float) -> None:
         self._settings, self._engines = settings, partition.engines
         self._zones = {
-            (name, replayed): _Watched(now, _late(zone))
+            (name, replayed): _Watched(now, _late(zone), status=engine.status(name))
             for replayed, engine in self._engines.items()
             for name, zone in engine.zones.items()
         }

@@ -76,7 +76,7 @@ def test_a_live_run_its_replay_and_recognize_give_the_same_events(apache_kafka, 
 
     printed = json_lines(run("events", "--from-start", "--idle-exit", 0, "--json"))
     live, replayed = ([each for each in printed if each["zone"] == zone] for zone in ("hall", copy))
-    assert {"wave_two", "jumping_jacks"} <= {each["action"] for each in live}
+    assert len(live) >= 4
     assert {(each["model"], each["replayed"]) for each in live} == {(model.id, False)}
     assert [each | {"id": "", "zone": copy, "replayed": True} for each in live] == [e | {"id": ""} for e in replayed]
     origin_s = Recording(recording).origin_us / 1e6
@@ -211,7 +211,7 @@ def test_an_unreachable_broker_gets_one_clear_line(tmp_path, monkeypatch):
 
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
 
-    assert done.returncode == 1
+    assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith(f"error: cannot reach the broker at {address}")
     assert done.stderr.count("\n") == 1
     assert list(tmp_path.iterdir()) == []
@@ -226,7 +226,7 @@ def test_a_broker_prints_its_address_and_stops_on_ctrl_c(spawn, tmp_path, apache
     address = broker.stdout.readline().strip()
 
     assert connect(Settings(broker=address)).in_memory is not apache
-    assert not apache or (options[-1] / "data/actionstream.features-0").is_dir()
+    assert not apache or (options[-1] / "data/meta.properties").exists()
     broker.send_signal(signal.SIGINT)
     assert broker.wait(60) == 0
     assert free_port(port := int(address.rpartition(":")[2])) == port

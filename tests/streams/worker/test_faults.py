@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import count
+from itertools import count, cycle
 
 import pytest
 
@@ -73,6 +73,7 @@ class Fleet:
     def __init__(self, start_worker, broker):
         self.broker, self.chance = broker, random.Random(SEED)
         self.start = lambda: start_worker(False, app="tests.chain_app", checkpoint_s=2, silence_s=2, reconnect_s=4)
+        self.outages_s = cycle([0, 70, 20])
         self.workers = [self.start(), self.start()]
 
     def await_work(self, workers):
@@ -101,6 +102,7 @@ class Fleet:
 
     def restart_broker(self):
         self.broker.stop(kill=self.chance.random() < 0.7)
+        time.sleep(next(self.outages_s))
         self.broker.start()
 
 

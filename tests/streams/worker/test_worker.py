@@ -77,6 +77,7 @@ def test_switches_silence_expiry_and_status(apache_kafka, start):
     play(kafka, records[36:])
     wait_until(lambda: (status := last_status(kafka, "yard")) and status.silent)
 
+    assert worker.metric("actionstream_models") == 3
     assert [camera.state for camera in last_status(kafka, "yard").cameras] == ["silent", "silent"]
     wait_until(lambda: worker.metric("actionstream_zones") == 0)
     found = events(kafka)
