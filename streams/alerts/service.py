@@ -86,8 +86,10 @@ def _follow(feed: Feed, watch: Watch, store: Store, couriers: dict[str, Courier]
     saved_s, behind = time.monotonic(), False
     while True:
         events, statuses = feed.events.poll(0 if behind else POLL_S), feed.status.poll(0)
-        for event in filter(store.is_new, decoded(EVENT, events)):
-            watch.on_event(event)
+        for event in decoded(EVENT, events):
+            # An ignored replay is not remembered, so that it can be tried again with --include-replays.
+            if watch.heeds(event) and store.is_new(event):
+                watch.on_event(event)
         for status in decoded(STATUS, statuses):
             misspellings.check(status)
             watch.on_status(status)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from schemas.codec import LAST_TIME_US
 from schemas.records import SECOND_US, Event, Status
 from streams.alerts.alert import Alert
 from streams.alerts.memory import RuleMemory, ZoneMemory
@@ -37,7 +38,8 @@ class Watch:
         """Also expects the zones that offline rules name, so that they are missed even if they never report."""
         named = [name for rule in self.rules.rules.values() if rule.kind == "offline" for name in rule.zones or ()]
         for memory in memories:
-            self._add(memory)
+            if not memory.expected or memory.zone in named:
+                self._add(memory)
         for name in named:
             if "*" not in name and (name, False) not in self._zones and not self._knows(name):
                 self._add(ZoneMemory(zone=name, replayed=False, expected=True))
@@ -47,24 +49,30 @@ class Watch:
         self._raised.clear()
         return alerts
 
+    def heeds(self, record: Event | Status) -> bool:
+        """A time that no calendar holds would otherwise stop the process at the same record after every restart."""
+        times = (record.time_us,) if isinstance(record, Status) else (record.start_us, record.end_us or 0)
+        return (self.include_replays or not record.replayed) and all(0 <= time < LAST_TIME_US for time in times)
+
     def on_event(self, event: Event) -> None:
-        if zone := self._zone(event.zone, event.replayed):
+        if zone := self._zone(event):
             zone.memory.under_way = event if event.end_us is None else None
             for rule in zone.rules:
                 if rule.rule.actions:
                     rule.on_action(event, 0 if event.end_us is None else event.end_us - event.start_us)
 
     def on_status(self, status: Status) -> None:
-        if not (zone := self._zone(status.zone, status.replayed)):
+        if not (zone := self._zone(status)):
             return
         memory = zone.memory
         if status.silent or not any(camera.state in WORKING for camera in status.cameras):
             return
         last_us = status.time_us if memory.reported_us is None else memory.reported_us
         gap_us = status.time_us - last_us
+        zone.heard_s = None
         if -MAX_REPEAT_US < gap_us < 0:
             return
-        memory.reported_us, zone.heard_s = status.time_us, None
+        memory.reported_us = status.time_us
         memory.cameras = list(dict.fromkeys(memory.cameras + [camera.name for camera in status.cameras]))[-MAX_CAMERAS:]
         for rule in zone.rules:
             if gap_us < 0 or (rule.rule.kind == "still" and gap_us > MAX_STATUS_GAP_US):
@@ -104,9 +112,10 @@ class Watch:
         heard = (zone.memory for zone in self._zones.values() if not zone.memory.expected)
         return any(is_like(name, memory.zone) and not memory.replayed for memory in heard)
 
-    def _zone(self, name: str, replayed: bool) -> _Zone | None:
-        if replayed and not self.include_replays:
+    def _zone(self, record: Event | Status) -> _Zone | None:
+        if not self.heeds(record):
             return None
+        name, replayed = record.zone, record.replayed
         zone = self._zones.get((name, replayed)) or self._add(ZoneMemory(zone=name, replayed=replayed))
         self.changed[name, replayed], zone.memory.expected = zone.memory, False
         return zone

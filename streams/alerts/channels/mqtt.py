@@ -1,6 +1,7 @@
 """MQTT at QoS 1, with availability, a last will and Home Assistant discovery."""
 
 import ssl
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -77,6 +78,7 @@ class Connection:
         client.will_set(self.availability, "offline", qos=1, retain=True)
         client.reconnect_delay_set(max_delay=int(TIMEOUT_S))
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_connect_fail = self._on_connect_fail
         client.on_message, client.on_publish = self._on_message, self._on_publish
         client.connect_async(str(url.hostname), url.port or PORTS[url.scheme], KEEPALIVE_S)
         client.loop_start()
@@ -91,6 +93,9 @@ class Connection:
         client.subscribe([(home_assistant.config_topic(self.prefix, self.root, "+", "+"), 1), (self.availability, 1)])
         self.fault = "no connection"
         self.connected.set()
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        self.fault = type(sys.exception()).__name__  # paho calls this while it handles the error
 
     def _on_disconnect(self, *_: Any) -> None:
         self.connected.clear()

@@ -2,8 +2,6 @@ import json
 import subprocess
 from contextlib import closing, contextmanager
 
-import pytest
-
 from streams.alerts.channels import Refused, Undelivered, parse_channel
 from tests.brokers import wait_until
 from tests.streams.alerts.parts import ALERT
@@ -81,5 +79,5 @@ def test_tls_a_password_and_a_forbidden_topic(mosquitto, tmp_path):
         wait_until(lambda: isinstance(fault_of(channel), Refused))
     with opened(**login | {"password": "wrong"}, ca_file=certificate) as channel:
         wait_until(lambda: "refused the connection: Not authorized" in str(fault_of(channel)))
-    with opened(**login) as channel, pytest.raises(Undelivered):  # nobody vouches for the certificate
-        channel.send(ALERT)
+    with opened(**login) as channel:
+        wait_until(lambda: str(fault_of(channel)) == "SSLCertVerificationError")

@@ -139,6 +139,12 @@ def test_two_files_each_get_every_event_but_one_file_runs_only_once(memory_kafka
     twin = run("alerts", tmp_path / "first.toml")
     assert (twin.returncode, "running already" in twin.stderr) == (1, True)
 
+    # A replay that was ignored can be tried again with the option.
+    end(first)
+    first = start(rules, "--include-replays", name="first")
+    publish(memory_kafka, action("run", 0, zone="zone-0", replayed=True))
+    assert wait_until(lambda: first.printed()[10:])[0]["replayed"]
+
 
 def test_committed_offsets_stand_in_for_a_lost_state_file(apache_kafka, start, tmp_path):
     rules = 'rules.any.actions = "*"'

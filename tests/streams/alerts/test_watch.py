@@ -179,6 +179,18 @@ def test_named_zones_and_cameras_that_never_report_are_missed():
     assert {(alert.zone, alert.camera) for alert in alerts} == {("hall", "east"), ("yard", None)}
 
 
+def test_a_clock_that_is_put_back_is_no_outage():
+    watch = watching("offline_for_s = 5")
+    for steady_s, time in enumerate([100, *range(20)]):
+        assert feed(watch, [status(time)]) == []
+        watch.tick(at(time), steady_s)
+
+
+def test_an_impossible_time_is_skipped():
+    started, _ = action("run", 0)
+    assert seconds(feed(watching('actions = "run"'), [replace(started, id="x", start_us=2**62), started])) == [0]
+
+
 def test_status_that_was_never_read_is_no_outage():
     watch = watching("offline_for_s = 30")
     feed(watch, [status(0)])
