@@ -56,6 +56,7 @@ class Take:
     duration_s: float
     windows: list[Window]  # only those in which somebody is seen
     labels: list[Label] = field(default_factory=list)
+    background: bool = False  # not the user's data, but simulated movement that is no action
 
     def time_us(self, seconds: float) -> int:
         return self.origin_us + round(seconds * SECOND_US)

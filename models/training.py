@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from models.method import Progress, Take
+from models.method import Progress, Take, Window
 from models.metrics import NO_ANSWER, Confusion, Tally, detections_of, tally
 from models.registry import load_recognizer, method_named
 from models.takes import run_take, windows_between
@@ -30,7 +30,7 @@ def train_model(takes: Sequence[Take], method: str, options: Mapping[str, str], 
     model = method_named(method).train(takes, options, progress)
     card = {
         "examples": dict(sorted(_examples(takes).items())),
-        "people": sorted({take.person for take in takes}),
+        "people": sorted({take.person for take in takes if not take.background}),
         "warnings": warnings,
         "held_out": None,
     }
@@ -47,7 +47,8 @@ def check_examples(takes: Sequence[Take]) -> list[str]:
     ]
     if len(unseen) == len(labelled):
         raise UserError(
-            "no camera saw anybody during any labelled action; if the videos are white on black already, pass --input silhouettes"
+            "no camera saw anybody during any labelled action; "
+            "if the videos are white on black already, pass --input silhouettes"
         )
     counts = _examples(takes)
     if len(counts) > MAX_ACTIONS:
@@ -57,6 +58,12 @@ def check_examples(takes: Sequence[Take]) -> list[str]:
     if unseen:
         warnings.append(
             f"nobody was seen during {len(unseen)} of the labels, which were left out: {', '.join(unseen[:5])}"
+        )
+    if all(
+        len(take.labels) == 1 and len(_during(take, take.labels[0])) == len(take.windows) for take, _ in labelled
+    ) and len(labelled) == sum(not take.background for take in takes):
+        warnings.append(
+            "the data shows nothing but actions, so other movement may be taken for one; add some labelled `other`"
         )
     sides: dict[str, set[int]] = {}
     for take, label in labelled:
@@ -100,10 +107,7 @@ def _split_examples(takes: Sequence[Take]) -> Split | None:
     return ("every fourth example", kept, rest) if rest else None
 
 
-def score_held_out(split: Split, method: str, options: Mapping[str, str], progress: Progress) -> dict[str, Any]:
-    """Trains a model of its own on one part, and scores the other."""
-    how, kept, rest = split
-    model = train_model(kept, method, options, progress)
+def score_held_out(model: Model, how: str, rest: Sequence[Take]) -> dict[str, Any]:
     recognizer, answers = load_recognizer(model), []
     for take in rest:
         for label in take.labels:
@@ -128,7 +132,7 @@ def _examples(takes: Sequence[Take]) -> Counter[str]:
     return Counter(each.action for take in takes for each in take.labels if each.action != OTHER and _seen(take, each))
 
 
-def _during(take: Take, label: Label, margin_s: float = 0) -> list:
+def _during(take: Take, label: Label, margin_s: float = 0) -> list[Window]:
     return windows_between(take, label.start_s - margin_s, label.end_s + margin_s)
 
 

@@ -5,16 +5,23 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from models.method import Progress, Take
 from models.registry import method_named
-from models.training import check_examples, score_held_out, split_takes, train_model
+from models.training import Split, check_examples, score_held_out, split_takes, train_model
+from producers.simulator.background import background_takes
 from schemas.errors import UserError
 from schemas.model_file import Model, read_model
 from streams.inputs import load_takes
 
 if TYPE_CHECKING:
     from schemas.site import InputKind
+
+
+def learn(takes: Sequence[Take], method: str, options: Mapping[str, str], progress: Progress) -> Model:
+    """The default method learns to ignore simulated fidgeting too. The papers' methods stay as published."""
+    return train_model([*takes, *(background_takes() if method == "default" else [])], method, options, progress)
 
 
 def train_files(
@@ -33,8 +40,8 @@ def train_files(
     check_examples(takes)
     split = split_takes(takes) if held_out else None
     with multiprocessing.get_context("spawn").Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        scoring = split and pool.apply_async(score_held_out, (split, method, options, _quietly))
-        model = train_model(takes, method, options, lambda share: progress("Training", share))
+        scoring = split and pool.apply_async(_held_out, (split, method, options))
+        model = learn(takes, method, options, lambda share: progress("Training", share))
         if scoring:
             model = replace(model, card=model.card | {"held_out": scoring.get()})
     draft = output.with_name(f".{output.name}.part")
@@ -54,5 +61,6 @@ def _check_output(output: Path) -> None:
             raise UserError(f"{output} exists and is not a model; choose another name") from None
 
 
-def _quietly(_share: float) -> None:
-    pass
+def _held_out(split: Split, method: str, options: Mapping[str, str]) -> dict[str, Any]:
+    how, kept, rest = split
+    return score_held_out(learn(kept, method, options, lambda _: None), how, rest)

@@ -18,10 +18,10 @@ def mirrored(frames: Frames) -> Frames:
 def varied(frames: Frames, recipe: Recipe, rng: np.random.Generator) -> Frames:
     frames = _slower_camera(frames, rng)
     boxes = frames.boxes.copy()
-    boxes[:, ::2] *= np.exp(rng.normal(0, 0.1 * recipe.warp))
-    bend, lean = rng.normal(0, 0.07 * recipe.warp), rng.normal(0, 0.04 * recipe.warp)
+    boxes[:, ::2] *= np.exp(rng.normal(0, 0.1))
+    bend, lean = rng.normal(0, 0.07), rng.normal(0, 0.04)
     masks, motion = (_warped(pictures, bend, lean) for pictures in (frames.masks, frames.motion))
-    if rng.random() < 0.5 * recipe.warp:
+    if rng.random() < 0.5:
         masks = _other_girth(masks, rng)
     if rng.random() < 0.12 * recipe.damage:
         _hide_legs(masks, motion, boxes, rng)

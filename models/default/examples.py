@@ -9,19 +9,22 @@ import numpy as np
 from models.default.augment import mirrored, varied
 from models.default.recipe import Recipe
 from models.engine import SUBJECT_GONE_US
-from models.features import TICK_US, new_memory, tick_features
-from models.views import view_position
+from models.features import TICK_US, TICKS_PER_WINDOW, new_memory, tick_features
 from models.method import Take
+from models.views import view_position
 from schemas.frames import Frames
 from schemas.labels import OTHER
 from schemas.records import SECOND_US, Features
+
+EXAMPLE_US = 8 * SECOND_US
+DELAY_TICKS = 2  # a tick is scored for the moment this long before it, so it sees a little of what follows
+BACKGROUND_SHARE = 0.15
 
 
 @dataclass(frozen=True)
 class Example:
     ticks: np.ndarray  # packed features
     actions: np.ndarray  # per tick: an index into the actions, or -1 for none
-    person: str
     views: np.ndarray  # per tick: the view's position, or NaN
 
 
@@ -29,38 +32,53 @@ class Example:
 class Run:
     """One camera's unbroken sight of the subject."""
 
-    person: str
     records: list[Features]
     labels: np.ndarray  # rows of start_us, end_us, action, facing_deg, in order of start
+
+
+class Spans:
+    """Where to draw from: short actions as often as long ones, and unlabelled time by its length."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.spans: list[tuple[Run, float, float]] = []
+        odds = []
+        for run in runs:
+            first_us, last_us = run.records[0].start_us, run.records[-1].end_us
+            self.spans.append((run, first_us, last_us))
+            odds.append((last_us - first_us) / SECOND_US / 30)
+            for start_us, end_us in run.labels[:, :2]:
+                seen_from_us, seen_to_us = max(first_us, start_us), min(last_us, end_us)
+                self.spans.append((run, seen_from_us, seen_to_us))
+                odds.append(min(1, (seen_to_us - seen_from_us) / min(SECOND_US, end_us - start_us + 1)))
+        self._odds = np.cumsum(odds)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Run, Frames]:
+        while True:
+            run, start_us, end_us = self.spans[np.searchsorted(self._odds, rng.uniform(0, self._odds[-1]))]
+            from_us = rng.uniform(start_us, end_us) - EXAMPLE_US * rng.uniform(0.3, 0.8)
+            if rng.random() < 0.3:  # input may begin in mid-action
+                first_us = run.records[0].start_us
+                from_us = max(from_us, rng.uniform(first_us, (first_us + end_us) / 2))
+            first, last = (bisect_left(run.records, at, key=_start) for at in (from_us, from_us + EXAMPLE_US))
+            frames = Frames.of(run.records[first : max(last, first + 1)])
+            if len(frames):
+                return run, frames
 
 
 class Examples:
     def __init__(self, takes: Sequence[Take], actions: list[str], views: int, recipe: Recipe) -> None:
         self.views, self.recipe = views, recipe
-        self.runs = [run for take in takes for run in _runs(take, actions)]
-        self.ticks = sum(run.records[-1].end_us - run.records[0].start_us for run in self.runs) // TICK_US
-        # Short actions are drawn as often as long ones, and unlabelled time by its length.
-        spans, odds = [], []
-        for index, run in enumerate(self.runs):
-            first_us, last_us = run.records[0].start_us, run.records[-1].end_us
-            spans.append((index, first_us, last_us))
-            odds.append((last_us - first_us) / SECOND_US / 30)
-            for start_us, end_us in run.labels[:, :2]:
-                spans.append((index, max(first_us, int(start_us)), min(last_us, int(end_us))))
-                odds.append(min(1, (spans[-1][2] - spans[-1][1]) / min(SECOND_US, end_us - start_us + 1)))
-        self._spans, self._odds = spans, np.cumsum(odds)
+        own = [run for take in takes if not take.background for run in _runs(take, actions)]
+        self.ticks = sum(len(run.records) for run in own) * TICKS_PER_WINDOW
+        self._own = Spans(own)
+        self._background = Spans([run for take in takes if take.background for run in _runs(take, actions)])
+        self._owed_ticks = 0.0
 
     def draw(self, rng: np.random.Generator) -> Example:
-        while True:
-            index, start_us, end_us = self._spans[np.searchsorted(self._odds, rng.uniform(0, self._odds[-1]))]
-            run, length_us = self.runs[index], self.recipe.piece_s * SECOND_US
-            from_us = rng.uniform(start_us, end_us) - length_us * rng.uniform(0.3, 0.8)
-            if rng.random() < self.recipe.cut:  # input may begin in mid-action
-                from_us = max(from_us, rng.uniform(run.records[0].start_us, (run.records[0].start_us + end_us) / 2))
-            first, last = (bisect_left(run.records, at, key=_start) for at in (from_us, from_us + length_us))
-            frames = Frames.of(run.records[first : max(last, first + 1)])
-            if len(frames):
-                return self._example(run, frames, rng)
+        background = self._owed_ticks > 0 and bool(self._background.spans)
+        example = self._example(*(self._background if background else self._own).draw(rng), rng)
+        self._owed_ticks += len(example.ticks) * (BACKGROUND_SHARE - background)
+        return example
 
     def _example(self, run: Run, frames: Frames, rng: np.random.Generator) -> Example:
         origin_us, speed = frames.times_us[0], np.exp(rng.normal(0, 0.15))
@@ -70,7 +88,7 @@ class Examples:
         count = int(frames.times_us[-1] - start_us) // TICK_US + 1
         ticks = tick_features(mirrored(frames) if mirror else frames, start_us, count, new_memory())
 
-        times_us = origin_us + np.maximum(0, start_us + (np.arange(count) - self.recipe.delay + 0.5) * TICK_US) * speed
+        times_us = origin_us + np.maximum(0, start_us + (np.arange(count) - DELAY_TICKS + 0.5) * TICK_US) * speed
         actions, facings = np.full(count, -1), np.full(count, np.nan)
         near = (run.labels[:, 0] <= times_us[-1]) & (run.labels[:, 1] > times_us[0]) & (run.labels[:, 2] >= 0)
         for label_start_us, label_end_us, action, facing_deg in run.labels[near]:
@@ -78,7 +96,7 @@ class Examples:
             actions[during], facings[during] = action, facing_deg
         azimuth_deg = run.records[0].azimuth_deg
         views = view_position(facings, np.nan if azimuth_deg is None else azimuth_deg, self.views)
-        return Example(ticks, actions, run.person, -views % self.views if mirror else views)
+        return Example(ticks, actions, -views % self.views if mirror else views)
 
 
 def _start(record: Features) -> int:
@@ -104,7 +122,7 @@ def _runs(take: Take, actions: list[str]) -> list[Run]:
                 runs.append([])
             runs[-1].append(view)
     return [
-        Run(take.person, records, labels[(labels[:, 0] < records[-1].end_us) & (labels[:, 1] > records[0].start_us)])
+        Run(records, labels[(labels[:, 0] < records[-1].end_us) & (labels[:, 1] > records[0].start_us)])
         for runs in by_camera.values()
         for records in runs
         if any(record.frame_count for record in records)

@@ -8,39 +8,42 @@ import numpy as np
 
 from models.default.network import TOP_LEVEL, span_shifts
 from models.default.optimizer import Optimizer
-from models.default.recipe import Recipe
 from models.features import GRID_VALUES, SHAPE, UNUSUAL, WIDTH
 
+SPANS = ((0, 1, 2, 3), (0, 1, 4, 7), (0, 1, 9, 21))  # together they reach back 3.6 s
+LEARNING_RATE = 0.011
+WEIGHT_DECAY = 0.3
+INPUT_DROPOUT = 0.15
+DROPOUT = 0.1
 CEILING = 8.0  # the activation that becomes TOP_LEVEL
 
 
 class Learner:
-    def __init__(self, outputs: int, typical: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> None:
+    def __init__(self, channels: int, outputs: int, typical: np.ndarray, rng: np.random.Generator) -> None:
         """`typical` is the mean tick, which is taken off the inputs."""
-        self.recipe, self.rng, self.typical = recipe, rng, typical.astype(np.float32)
+        self.channels, self.rng, self.typical = channels, rng, typical.astype(np.float32)
         self.unit = np.full(WIDTH, 1 / 10, np.float32)
-        self.unit[UNUSUAL], self.unit[SHAPE], self.unit[GRID_VALUES:] = recipe.unusual / 10, recipe.shape / 10, 1 / 40
-        channels = recipe.channels
-        hidden = [((len(bounds) - 1) * channels, channels, 0.6) for bounds in recipe.spans]
+        self.unit[UNUSUAL], self.unit[SHAPE], self.unit[GRID_VALUES:] = 0.13, 0.05, 1 / 40
+        hidden = [((len(bounds) - 1) * channels, channels, 0.6) for bounds in SPANS]
         self.weights = [
             rng.normal(0, gain / math.sqrt(rows), (rows, columns)).astype(np.float32)
             for rows, columns, gain in [(WIDTH, channels, 2.0), *hidden, (channels, outputs, 0.3)]
         ]
         self.biases = [np.zeros(weights.shape[1], np.float32) for weights in self.weights]
-        self.optimizer = Optimizer(self.weights[:-1], [self.weights[-1], *self.biases], recipe.weight_decay)
+        self.optimizer = Optimizer(self.weights[:-1], [self.weights[-1], *self.biases], WEIGHT_DECAY)
 
     def step(
         self, ticks: np.ndarray, lengths: np.ndarray, error_of: Callable[[np.ndarray], np.ndarray], done: float
     ) -> None:
         """Learn from examples laid end to end. `error_of` gives the loss's gradient; `done` runs from 0 to 1."""
         ticks -= self.typical
-        ticks *= np.repeat(self._dropout((len(lengths), WIDTH), self.recipe.input_dropout) * self.unit, lengths, axis=0)
+        ticks *= np.repeat(self._dropout((len(lengths), WIDTH), INPUT_DROPOUT) * self.unit, lengths, axis=0)
         ends = np.repeat(np.cumsum(lengths), lengths)
         starts = ends - np.repeat(lengths, lengths)
         inputs, gates = [ticks], []
         total = ticks @ self.weights[0] + self.biases[0]
-        for index, bounds in enumerate([*self.recipe.spans, ()], 1):
-            kept = self._dropout(total.shape, self.recipe.dropout)
+        for index, bounds in enumerate([*SPANS, ()], 1):
+            kept = self._dropout(total.shape, DROPOUT)
             gates.append(((total > 0) & (total < CEILING), kept))
             hidden = total.clip(0, CEILING, out=total)
             inputs.append(pool_spans(hidden * kept, bounds, starts) if bounds else hidden * kept)
@@ -49,7 +52,7 @@ class Learner:
                 total += hidden
 
         error, for_weights, for_biases = error_of(total), [], []
-        for index, bounds in reversed(list(enumerate([(), *self.recipe.spans, ()]))):
+        for index, bounds in reversed(list(enumerate([(), *SPANS, ()]))):
             for_weights.append(inputs[index].T @ error)
             for_biases.append(error.sum(0))
             if index:
@@ -57,7 +60,7 @@ class Learner:
                 back = error @ self.weights[index].T
                 error = spread_spans(back, bounds, ends) * kept + error if bounds else back * kept
                 error *= gate
-        rate = self.recipe.learning_rate * min(1, done / 0.05 + 0.01) * min(1, 1.05 - done)
+        rate = LEARNING_RATE * min(1, done / 0.05 + 0.01) * min(1, 1.05 - done)
         self.optimizer.step(for_weights[::-1] + for_biases[::-1], rate)
 
     def _dropout(self, shape: tuple[int, ...], share: float) -> np.ndarray:
@@ -70,11 +73,8 @@ class Learner:
         # What one step of each layer's whole-number input is worth, in steps of its output.
         steps = [
             self.unit * level,
-            *(
-                np.repeat(_span_gains(bounds) * 2.0 ** span_shifts(bounds), self.recipe.channels)
-                for bounds in self.recipe.spans
-            ),
-            np.full(self.recipe.channels, 1 / level),
+            *(np.repeat(_span_gains(bounds) * 2.0 ** span_shifts(bounds), self.channels) for bounds in SPANS),
+            np.full(self.channels, 1 / level),
         ]
         arrays = {}
         for index, step in enumerate(steps):

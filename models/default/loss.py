@@ -7,7 +7,9 @@ than be told apart by the person's build.
 import numpy as np
 
 from models.default.examples import Example
-from models.default.recipe import Recipe
+
+WHOLE_SHARE = 0.5
+SMOOTHING = 0.05
 
 
 def class_weights(pool: list[Example], actions: int) -> np.ndarray:
@@ -18,14 +20,14 @@ def class_weights(pool: list[Example], actions: int) -> np.ndarray:
 
 
 class Loss:
-    def __init__(self, batch: list[Example], weights: np.ndarray, views: int, recipe: Recipe) -> None:
+    def __init__(self, batch: list[Example], weights: np.ndarray, views: int) -> None:
         actions = np.concatenate([example.actions for example in batch])
         targets = _targets(actions, np.concatenate([example.views for example in batch]), len(weights) - 1, views)
-        targets += recipe.smoothing / targets.shape[1]
+        targets += SMOOTHING / targets.shape[1]
         targets *= (weights[actions] / len(actions))[:, None]
         self._starts = np.flatnonzero(np.concatenate([np.diff(example.actions, prepend=-2) for example in batch]))
         self._lengths = np.diff(self._starts, append=len(actions))
-        whole = np.where(actions >= 0, recipe.whole, 0).astype(np.float32)[:, None]
+        whole = np.where(actions >= 0, WHOLE_SHARE, 0).astype(np.float32)[:, None]
         self._tick_targets, self._span_targets = targets * (1 - whole), self._span_means(targets * whole)
 
     def gradient(self, logits: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ from models.features import (
 from models.method import Decision, Reading, State, Window
 from schemas.model_file import Model
 
-CONTEXT_US = 3_000_000
+CONTEXT_US = 3_750_000
 
 
 class DefaultRecognizer:

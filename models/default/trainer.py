@@ -1,12 +1,13 @@
-"""Trains the default method."""
+"""Trains the default method. Its cost is bounded, however much data there is."""
 
 import statistics
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from models.default.examples import Example, Examples
-from models.default.fitting import Learner
+from models.default.examples import DELAY_TICKS, Example, Examples
+from models.default.fitting import SPANS, Learner
 from models.default.loss import Loss, class_weights
 from models.default.recipe import Recipe
 from models.features import FEATURE_VERSION, unpack_ticks
@@ -15,49 +16,38 @@ from schemas.labels import OTHER
 from schemas.model_file import Model
 
 VIEWS = 8
-DRAWING_SHARE = 0.45  # of the time, for the progress bar
+PASSES = 6  # drawing an example costs three times as much as learning from it, so each is used again
+BATCH_TICKS = 768
+DRAWING_SHARE = 0.3  # of the time, for the progress bar
 
 
-def fit(takes: Sequence[Take], recipe: Recipe, progress: Progress, pool=None) -> Model:
-    labels = [label for take in takes for label in take.labels if label.action != OTHER]
-    actions = sorted({label.action for label in labels})
+def fit(takes: Sequence[Take], recipe: Recipe, progress: Progress) -> Model:
+    lengths_s: dict[str, list[float]] = {}
+    for label in (label for take in takes for label in take.labels if label.action != OTHER):
+        lengths_s.setdefault(label.action, []).append(label.end_s - label.start_s)
+    actions = sorted(lengths_s)
     views = VIEWS if any(_has_views(take) for take in takes) else 1
     rng = np.random.default_rng(recipe.seed)
     source = Examples(takes, actions, views, recipe)
 
-    wanted = recipe.effort * min(400_000, 60_000 + 8 * source.ticks)
-    pool, drawn = (pool, 1e9) if pool else ([], 0)
+    wanted = recipe.effort * min(330_000, 45_000 + 16 * source.ticks)
+    pool, drawn = [], 0
     while drawn < wanted:
         pool.append(source.draw(rng))
         drawn += len(pool[-1].ticks)
         progress(DRAWING_SHARE * min(1, drawn / wanted))
 
     typical = unpack_ticks(np.concatenate([example.ticks for example in pool[:200]])).mean(0)
-    learner = Learner(1 + views * len(actions), typical, recipe, rng)
-    weights = class_weights(pool, len(actions))
-    order = np.concatenate([rng.permutation(len(pool)) for _ in range(int(recipe.reuse))])
-    batch_of = np.cumsum([len(pool[index].ticks) for index in order]) // recipe.batch
-    batches = np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
-    for number, indices in enumerate(batches):
-        batch = [pool[index] for index in indices]
+    learner = Learner(recipe.channels, 1 + views * len(actions), typical, rng)
+    weights, batches = class_weights(pool, len(actions)), _batches(pool, rng)
+    for number, batch in enumerate(batches):
         ticks = unpack_ticks(np.concatenate([example.ticks for example in batch]))
         lengths = np.array([len(example.ticks) for example in batch])
-        learner.step(ticks, lengths, Loss(batch, weights, views, recipe).gradient, number / len(batches))
+        learner.step(ticks, lengths, Loss(batch, weights, views).gradient, number / len(batches))
         progress(DRAWING_SHARE + (1 - DRAWING_SHARE) * (number + 1) / len(batches))
 
-    lengths_s = [
-        statistics.median(each.end_s - each.start_s for each in labels if each.action == action) for action in actions
-    ]
-    segmenter = {
-        "start_evidence": [min(6.0, max(3.0, 3.3 * length_s)) for length_s in lengths_s],
-        "end_evidence": [min(20.0, max(5.0, 5 * length_s)) for length_s in lengths_s],
-        "most_per_tick": 3.0,
-        "caution": -1.0,
-        "slack": 0.3,
-        "lone_doubt": 0.8,
-        "delay_ticks": recipe.delay,
-    }
-    settings = {"views": views, "spans": recipe.spans, "segmenter": segmenter}
+    segmenter = _segmenter_settings([statistics.median(lengths_s[action]) for action in actions])
+    settings = {"views": views, "spans": SPANS, "segmenter": segmenter}
     return Model("default", actions, learner.rounded(), settings, feature_version=FEATURE_VERSION)
 
 
@@ -65,3 +55,22 @@ def _has_views(take: Take) -> bool:
     return any(label.facing_deg is not None for label in take.labels) and any(
         view.azimuth_deg is not None for window in take.windows for view in window.views
     )
+
+
+def _batches(pool: list[Example], rng: np.random.Generator) -> list[list[Example]]:
+    order = np.concatenate([rng.permutation(len(pool)) for _ in range(PASSES)])
+    batch_of = np.cumsum([len(pool[index].ticks) for index in order]) // BATCH_TICKS
+    return [[pool[index] for index in batch] for batch in np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)]
+
+
+def _segmenter_settings(usual_lengths_s: list[float]) -> dict[str, Any]:
+    """A short action must start on less evidence, and a long one may pause without ending."""
+    return {
+        "start_evidence": [min(6.0, max(3.0, 3.3 * length_s)) for length_s in usual_lengths_s],
+        "end_evidence": [min(20.0, max(5.0, 5 * length_s)) for length_s in usual_lengths_s],
+        "most_per_tick": 3.0,
+        "caution": -1.0,
+        "slack": 0.3,
+        "lone_doubt": 0.8,
+        "delay_ticks": DELAY_TICKS,
+    }

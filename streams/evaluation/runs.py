@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from models.method import Progress, Take
 from models.takes import Joined, person_of
-from models.training import train_model
 from schemas.errors import UserError
 from schemas.labels import OTHER, Label
 from schemas.model_file import Model
+from schemas.records import Entry
 from streams.evaluation.parallel import on_all_cores, on_cores_if_slow
 from streams.evaluation.scoring import Outcome, score
 from streams.inputs import FileInput, Input, read_takes
@@ -19,6 +19,7 @@ from streams.inputs import FileInput, Input, read_takes
 if TYPE_CHECKING:  # these bring in OpenCV and pydantic, which figures alone do not need
     from streams.evaluation.experiments import Trials
     from streams.evaluation.templates import Templates
+
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +68,6 @@ def evaluate_models(
     for each in results:
         scored.append(each)
         report()
-        if late := [label for label in each.labels if label.start_s >= each.duration_s]:
-            log.warning("%s lasts %.1f s, but %d of its labels start after that", each.name, each.duration_s, len(late))
     return scored
 
 
@@ -76,7 +75,7 @@ def _score_input(models: Sequence[Model], experiments: bool, source: Input, prog
     if experiments:
         return _score_take(models, read_takes([source], progress or _quietly)[0], experiments)
 
-    def entries() -> Iterable:
+    def entries() -> Iterable[Entry]:
         for batch in source.batches():
             yield from batch
             if progress:
@@ -84,6 +83,8 @@ def _score_input(models: Sequence[Model], experiments: bool, source: Input, prog
 
     joined, labels = Joined(source.name, entries(), source.origin_us), source.labels or []
     outcomes = score(models, joined, labels, source.origin_us)
+    if late := sum(label.start_s >= joined.duration_s for label in labels):
+        log.warning("%s lasts %.1f s, but %d of its labels start after that", source.name, joined.duration_s, late)
     return Scored(source.name, joined.duration_s, labels, [model.actions for model in models], outcomes)
 
 
@@ -126,9 +127,11 @@ def cross_validate(
 def _fold(
     takes: Sequence[Take], methods: Sequence[str], options: Mapping[str, str], experiments: bool, person: str
 ) -> list[Scored]:
+    from streams.training import learn  # slow to import, and scoring a given model does without it
+
     others = [take for take in takes if take.person != person]
     try:
-        models = [train_model(others, method, options, _quietly) for method in methods]
+        models = [learn(others, method, options, _quietly) for method in methods]
     except UserError as error:
         raise UserError(f"training without {person}: {error}") from None
     return [_score_take(models, take, experiments) for take in takes if take.person == person]
