@@ -93,7 +93,7 @@ class Background:
         cv2.convertScaleAbs(flat(self._mean), flat(self.picture))
         self.guessing = bool(cv2.countNonZero(self.guessed))
         self.edges = cv2.morphologyEx(self.picture[0], cv2.MORPH_GRADIENT, square(3))
-        shimmer = 0.5 if self._age_s < self._shaky_until_s else 0.2  # of edges, with the least shake or compression
+        shimmer = 0.7 if self._age_s < self._shaky_until_s else 0.2  # of edges, with the least shake or compression
         steady = cv2.convertScaleAbs(self.edges, alpha=shimmer, beta=self.noise)
         restless = cv2.convertScaleAbs(self._restlessness, alpha=2.5)
         self.limit = cv2.max(cv2.max(steady, restless), self.guessed & GUESS_LIMIT) | self._excluded

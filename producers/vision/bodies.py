@@ -25,12 +25,14 @@ class Body:
         size = max(self.box.height, self.box.width)
         narrower, shorter = min(self.box.width, part.box.width), min(self.box.height, part.box.height)
         stacked = -across > 0.4 * narrower and -0.5 * shorter < down < 0.9 * size and part.area > 0.04 * self.area
-        return stacked or (part.area < 0.45 * self.area and max(across, down) < 0.04 * size)
+        stacked &= max(self.box.width, part.box.width) < 2.5 * max(self.box.height, part.box.height)
+        return stacked or (0.02 * self.area < part.area < 0.45 * self.area and max(across, down) < 0.04 * size)
 
     def ends_in(self, part: "Body") -> bool:
         """Whether a small patch is near enough to be a hand or a foot."""
         gap = max(self.box.gaps(part.box))
-        return 0.01 * self.area < part.area < 0.12 * self.area and gap < 0.22 * max(self.box.height, self.box.width)
+        least = 0.04 if part.box.top > self.box.top + 0.55 * self.box.height else 0.01  # floors are full of specks
+        return least * self.area < part.area < 0.12 * self.area and gap < 0.22 * max(self.box.height, self.box.width)
 
     def joined(self, part: "Body") -> "Body":
         return Body(self.box.joined(part.box), self.area + part.area, self.outlines + part.outlines)
@@ -62,7 +64,7 @@ def find_bodies(mask: np.ndarray, box: Box, known: list[Box]) -> list[Body]:
 
 def _is_sliver(box: Box, rows: int) -> bool:
     """An edge of the room that has slipped a little."""
-    return box.height <= rows // 40 and box.width > 3 * box.height
+    return box.width > (3 if box.height <= rows // 40 else 9) * box.height
 
 
 def _take(parts: list[Body], body: Body, belongs: Callable[[Body], bool], known: list[Box]) -> list[Body]:

@@ -69,7 +69,7 @@ class Extractor:
 
     def _see_subject(self, scene: Scene) -> Sighting:
         subject, crowded = scene.tracker.subject, scene.tracker.crowded
-        if scene.view.upset_s or (subject and subject.guest):
+        if scene.doubtful:
             return Sighting("abstaining", crowded=crowded)
         if not subject or subject.lost_s:
             return Sighting("empty")

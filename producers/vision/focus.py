@@ -8,7 +8,7 @@ from producers.vision.box import Box
 from producers.vision.picture import LIGHTLESS, NEUTRAL, distance, square
 from producers.vision.shadows import Shadows
 
-_SOLID = 0.25
+_SOLID = 0.4
 _GRAINY = 18  # with more noise than this, detail is traded for steadiness
 
 
@@ -21,9 +21,7 @@ class Focus:
         if self._grainy:
             self._room, self._previous = _smooth(self._room), _smooth(self._previous)
             noise = max(noise / 3.5, _GRAINY / 1.5)
-            self._limit = np.where(
-                self._limit == 255, self._limit, self._limit - np.uint8(min(background.noise, 254) - min(noise, 254))
-            )
+            self._limit[self._limit < 255] -= np.uint8(min(background.noise - noise, 255))  # 255 is excluded
         self._motion_limit, self._tint_limit = 1.3 * noise, 0.7 * noise
         self._darkest, self._brightest = shadows.range_of_light(self._room[0], floor - box.top)
         # Under more or less light, U and V lie on a line through grey.
@@ -40,8 +38,9 @@ class Focus:
         limit = np.maximum(self._limit, cv2.convertScaleAbs(cv2.dilate(contrast, square(3)), alpha=_SOLID))
         lit = cv2.inRange(part[0], self._darkest, self._brightest).view(np.int8) < 0
         self.changed, self.tinted = contrast > limit, self._tint(part) > self._tint_limit
-        body = self.changed & (self.tinted | ~lit)
-        cv2.medianBlur(-body.view(np.uint8), 3, mask[at])
+        body = cv2.medianBlur(-(self.changed & (self.tinted | ~lit)).view(np.uint8), 3)
+        # The outline of dark clothes is as dim as a shadow.
+        np.bitwise_or(body, cv2.dilate(body, square(3)) * self.changed, mask[at])
 
     def _tint(self, part: np.ndarray) -> np.ndarray:
         planes = part.astype(np.float32)

@@ -4,6 +4,7 @@ Most pictures are read only around what had changed in the one before. The whole
 and whenever change reaches the edge of that part.
 """
 
+from collections import deque
 from collections.abc import Callable
 from functools import reduce
 
@@ -23,7 +24,9 @@ _WATCH_S = 0.15  # between looks at an empty room
 _UPKEEP_S = 1.0
 _HASTY_UPKEEP_S = 0.3  # while the background is new or holds a guess
 _GUESS_S = 0.25  # between guesses
-_SETTLING_S = 1.0
+_SETTLING_S = 1.0  # of a new background or a new body
+_RECOVERY_S = 2.0
+_BAKED, _GHOST = 0.3, 0.75  # ghostliness of a body that is partly, or only, in the background
 
 
 class Scene:
@@ -35,11 +38,23 @@ class Scene:
         self._whole = Box(0, 0, *allowed.shape[::-1])
         self._focus: Focus | None = None
         self._floor = 0
+        self._area_before = 0.0  # of the subject, before the latest upset
         self._shadows = Shadows()
         self._now_s = self._looked_s = self._checked_s = self._kept_s = self._started_s = 0.0
         self._guessed_s = -_GUESS_S
         self._stirring = False
-        self._stirred, self._stirred_s = np.zeros_like(allowed), 0.0  # motion since that time, while guessing
+        self._stirred = np.zeros_like(allowed)  # motion since the last upkeep, while guessing
+        self._stirred_before: deque[np.ndarray] = deque(maxlen=3)
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether the view is upset, two bodies have merged, or the subject has not yet come out of an upset whole."""
+        subject = self.tracker.subject
+        if not subject:
+            return bool(self.view.upset_s)
+        recovering = self._area_before and self._now_s < self._started_s + _RECOVERY_S
+        mangled = recovering and (subject.lost_s or not 0.7 < subject.body.area / self._area_before < 1.4)
+        return bool(self.view.upset_s or subject.guest or mangled)
 
     def update(self, read: Callable[[Box], np.ndarray], elapsed_s: float) -> None:
         """`read` gives a box of the new picture."""
@@ -77,13 +92,15 @@ class Scene:
     def _survey(self, picture: np.ndarray, due: bool) -> None:
         self._previous, self.picture = self.picture, picture
         boxes = [track.body.box for track in self.tracker.tracks if track.alive]
+        remakes = self.view.remakes
         changed = self.view.check(picture, self._previous, self.mask, boxes, self._now_s - self._checked_s)
         self._checked_s = self._now_s
+        if changed is None and self.view.start_again(picture, self._previous, boxes) and boxes:
+            self._guess(self.mask)
+        if self.view.remakes > remakes:
+            self._started_s = self._now_s
+            self._area_before = self.tracker.subject.usual_area if self.tracker.subject else 0
         if changed is None:
-            if self.view.start_again(picture, self._previous, boxes):
-                self._started_s = self._now_s
-                if boxes and self.mask.any():
-                    self._guess(self.mask)
             self._looked_s = self._kept_s = self._now_s
             return
         bodies = self._segment(changed)
@@ -128,21 +145,21 @@ class Scene:
         if not moving or self._now_s - self._guessed_s < _GUESS_S:
             return None, False
         background = self.view.background
-        mask = self.mask & ~background.guessed
-        shares = {body: ghostliness(self.picture, background.picture, mask, body.box) for body in moving}
-        outlines = [outline for body, share in shares.items() if share > 0.3 for outline in body.outlines]
-        seed = cv2.drawContours(np.zeros_like(mask), outlines, -1, 255, cv2.FILLED) if outlines else None
-        return seed, any(0.3 < share < 0.8 for share in shares.values())
+        shares = [ghostliness(self.picture, background.picture, self.mask, b.box, background.guessed) for b in moving]
+        baked = [body.paint(self._whole) for body, share in zip(moving, shares, strict=True) if share > _BAKED]
+        seed = reduce(np.bitwise_or, baked) & self.mask & ~background.guessed if baked else None
+        return seed, any(_BAKED < share < _GHOST for share in shares)
 
     def _guess(self, seed: np.ndarray) -> bool:
         """Take the subject whom the seed touches out of the background. False if nothing there could be one."""
+        if not seed.any():
+            return False
         self._guessed_s = self._now_s
-        guess, hidden = uncover(self.view.background.picture, seed)
+        guess, hidden = uncover(self.view.background.picture, self.picture, seed)
         box = Box.around(hidden)
         if box.height < 0.18 * len(seed) or box.width > 1.6 * box.height or box.bottom < 0.45 * len(seed):
             return False
         self.view.background.replace(guess, hidden, guessed=True)
-        self._stirred_s = self._now_s
         return True
 
     def _keep_up(self, changed: np.ndarray) -> None:
@@ -161,6 +178,7 @@ class Scene:
                 background.replace(picture, cv2.dilate(track.body.paint(self._whole), square(5)))
                 self.tracker.drop(track)
             elif track.alive:
+                self._absorb_ghost_parts(track.body)
                 near = box.grown(box.height, box.height // 3, changed.shape).at
                 darker = cv2.compare(picture[0][near], background.picture[0][near], cv2.CMP_LT)
                 hidden[near] |= self.mask[near] | (changed[near] & darker)
@@ -168,6 +186,8 @@ class Scene:
                 undecided[box.at] = self.mask[box.at]
         if self.view.background.guessing:
             self._correct_guess(hidden)
+        else:
+            self._stirred_before.clear()
         if self.tracker.tracks:
             hidden = cv2.dilate(hidden | undecided, square(5))
         background.level(picture, self._previous, hidden)
@@ -177,14 +197,27 @@ class Scene:
             boxes = [track.body.box for track in self.tracker.tracks]
             self._focus = self._focus_on(reduce(Box.joined, boxes), picture) if boxes else None
 
+    def _absorb_ghost_parts(self, body: Body) -> None:
+        """Drop loose pieces that are ghosts, or still things beside the body that a guess took for part of it."""
+        background, middle = self.view.background, body.outlines[0][:, 0, 0].mean()
+        for outline in body.outlines[1:6]:
+            part, box = cv2.drawContours(np.zeros_like(self.mask), [outline], 0, 255, cv2.FILLED), Box.around(outline)
+            beside = max(box.left - middle, middle - box.right) > body.box.height / 8
+            furniture = beside and background.guessed[box.at].any() and not self.moved[box.at].any()
+            if furniture or ghostliness(self.picture, background.picture, part, box) > _GHOST:
+                background.replace(self.picture, cv2.dilate(part, square(3)))
+
     def _correct_guess(self, hidden: np.ndarray) -> None:
         background, subject = self.view.background, self.tracker.subject
         revealed = background.guessed & ~cv2.dilate(hidden, square(7))
-        if self._now_s - self._stirred_s > 1:
-            rest = left_behind(self.mask, self._stirred, subject.body.box) if subject else None
-            if rest is not None:
-                revealed |= cv2.dilate(rest, square(3))
-            self._stirred_s, self._stirred[:] = self._now_s, 0
+        self._stirred_before.append(self._stirred)
+        if subject and len(self._stirred_before) == self._stirred_before.maxlen:
+            # A moment's motion can miss a planted leg, so it only corrects a guess that is mostly wrong.
+            for stirred, least in (self._stirred, 0.5), (reduce(np.bitwise_or, self._stirred_before), 0):
+                rest = left_behind(self.mask, stirred, subject.body.box)
+                if cv2.countNonZero(rest) > least * subject.body.area:
+                    revealed |= cv2.dilate(rest, square(3))
+        self._stirred = np.zeros_like(self._stirred)
         if revealed.any():
             background.replace(self.picture, revealed)
 
@@ -195,7 +228,7 @@ class Scene:
         background, box = self.view.background, track.body.box
         if track is not self.tracker.subject and background.guessed[box.at].any():
             return True
-        return ghostliness(self.picture, background.picture, self.mask, box) > 0.7
+        return ghostliness(self.picture, background.picture, self.mask, box) > _GHOST
 
 
 def _margin(body: Box) -> int:

@@ -69,6 +69,14 @@ class Track:
         stopped = self.still_s < 0.3 and not body.moves(moved)
         return (body.box.likeness(self.body.box) + 0.01) * (0.1 if stopped else 1)
 
+    def displaces(self, subject: "Track") -> bool:
+        if subject.lost_s and self.age_s <= subject.lost_s + 0.1:
+            return True  # the same body, found again
+        if subject.active_s < 0.3:
+            return self.active_s > subject.active_s
+        taller = self.usual_height > (1.8 if subject.travelled else 1) * subject.usual_height
+        return taller and self.upright_s > 0.3 > subject.upright_s  # a person, after a pet or a screen
+
     def unlikeness(self, body: Body, colour: np.ndarray) -> float:
         size = abs(math.log(body.area / self.usual_area)) + 2 * abs(math.log(body.box.height / self.usual_height))
         return size + (0 if self.colour is None else float(np.abs(colour - self.colour).sum()) / 25)
@@ -156,12 +164,7 @@ class Tracker:
         if not rivals:
             return
         best, subject = max(rivals, key=lambda track: track.usual_area * (0.3 + min(track.active_s, 1))), self.subject
-        if (
-            subject is None
-            or (subject.active_s < 0.3 and best.active_s > subject.active_s)  # a thing, or a ghost
-            or (best.usual_height > 1.8 * subject.usual_height and best.upright_s > 0.3 > subject.upright_s)  # a pet
-            or (subject.lost_s and best.age_s <= subject.lost_s + 0.1)
-        ):
+        if subject is None or best.displaces(subject):
             self.subject = best
 
 

@@ -18,6 +18,7 @@ class View:
     def __init__(self, picture: np.ndarray, allowed: np.ndarray) -> None:
         self.background = Background(picture, allowed)
         self.upset_s = 0.0  # how long the view has been beyond trust
+        self.remakes = 0  # how often the room behind bodies has had to be made up
         self._allowed = allowed
         self._changed_count = 0
         self._retry_in_s = 0.0
@@ -40,7 +41,7 @@ class View:
         if count > 0.003 * changed.size and self._retry_in_s <= 0:
             changed = self._follow_aim(picture, changed, bodies)
         if sudden:
-            changed = self._follow_light(picture, changed, boxes, switched=not 0.87 < gain < 1.15)
+            changed = self._follow_light(picture, changed, bodies, boxes, switched=not 0.87 < gain < 1.15)
         self._changed_count = cv2.countNonZero(changed)
         if self._changed_count > 0.03 * changed.size and self._widespread(changed, boxes):
             self.upset_s += elapsed_s
@@ -55,6 +56,7 @@ class View:
             return False
         self.background = Background(picture, self._allowed)
         self._changed_count, self.upset_s = 0, 1e-3
+        self.remakes += 1
         return True
 
     def _follow_aim(self, picture: np.ndarray, changed: np.ndarray, bodies: np.ndarray) -> np.ndarray:
@@ -69,24 +71,32 @@ class View:
         if turn is not None:
             turned = self.background.turned(turn, picture)
             left = turned.changed(picture)
-            if cv2.countNonZero(left & free) < 0.5 * cv2.countNonZero(changed & free):
+            if cv2.countNonZero(left & free) < cv2.countNonZero(changed & free) - 0.5 * count:
                 self.background = turned
                 return left
         self._retry_in_s = _RETRY_S
         return changed
 
-    def _follow_light(self, picture: np.ndarray, changed: np.ndarray, boxes: list[Box], switched: bool) -> np.ndarray:
+    def _follow_light(
+        self, picture: np.ndarray, changed: np.ndarray, bodies: np.ndarray, boxes: list[Box], switched: bool
+    ) -> np.ndarray:
         """If uneven light explains the change, take the room from the picture and relight what bodies hide."""
         free = self._outside(boxes)
         count = cv2.countNonZero(changed & free)
         if count < (0.004 if switched else 0.04) * changed.size:
             return changed
-        relit = _relight(self.background.picture, picture, free)
-        left = cv2.countNonZero(cv2.compare(distance(picture, relit), self.background.limit, cv2.CMP_GT) & free)
-        if left > (0.1 * changed.size if switched else 0.2 * count):
+        room, limit = self.background.picture, self.background.limit
+        clear = free | (self._allowed & ~cv2.dilate(bodies, square(9)))
+        for slack in 2, 1:  # the first round finds limbs that have moved, which would tint the light
+            relit = _relight(room, picture, clear)
+            misfit = cv2.compare(distance(picture, relit) // slack, limit, cv2.CMP_GT)
+            clear &= free | ~cv2.dilate(misfit, square(3))
+        left = cv2.countNonZero(misfit & free)
+        if left > max(0.2 * count, 0.03 * changed.size * switched):
             return changed
         self.background.replace(picture, free)
-        self.background.replace(relit, ~free & self._allowed, guessed=left > 0.03 * changed.size)
+        self.background.replace(relit, ~free & self._allowed, guessed=left > 0.015 * changed.size)
+        self.remakes += 1
         return self.background.changed(picture)
 
     def _outside(self, boxes: list[Box]) -> np.ndarray:
@@ -109,7 +119,7 @@ def _relight(room: np.ndarray, picture: np.ndarray, free: np.ndarray) -> np.ndar
 
     def smooth(plane: np.ndarray) -> np.ndarray:
         small = cv2.resize(plane * weights, (size[0] // 6, size[1] // 6), interpolation=cv2.INTER_AREA)
-        return cv2.GaussianBlur(small, None, 1.3) + 0.003 * cv2.GaussianBlur(small, None, 6) + 1e-6 * small.mean()
+        return cv2.GaussianBlur(small, None, 1.3) + 0.0005 * cv2.GaussianBlur(small, None, 6) + 1e-6 * small.mean()
 
     def per(plane: np.ndarray, unit: np.ndarray) -> np.ndarray:
         return unit * cv2.resize(smooth(plane) / (smooth(unit) + 1e-9), size)
