@@ -11,7 +11,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from confluent_kafka import KafkaError, Message
+from confluent_kafka import KafkaError, KafkaException
 
 from producers.kafka import make_producer
 from producers.sources.connection import now_us
@@ -105,9 +105,14 @@ class Publisher:
         for n, record in lane.batch.items():
             dropped = record.dropped + self.dropped[record.zone, record.camera]
             value = FEATURES.encode(replace(record, sent_us=now_us(), appended_us=0, dropped=dropped))
-            self._producer.produce(self._topic, value, record.zone.encode(), on_delivery=partial(self._answer, lane, n))
+            try:
+                self._producer.produce(
+                    self._topic, value, record.zone.encode(), on_delivery=partial(self._answer, lane, n)
+                )
+            except KafkaException as error:  # the topic is gone, or forbidden to us
+                self._answer(lane, n, error.args[0])
 
-    def _answer(self, lane: _Lane, n: int, error: KafkaError | None, _: Message) -> None:
+    def _answer(self, lane: _Lane, n: int, error: KafkaError | None, *_: object) -> None:
         with self._changed:
             lane.unanswered -= 1
             if error is None:

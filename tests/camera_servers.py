@@ -30,8 +30,9 @@ class MjpegCamera(ThreadingHTTPServer):
 
     daemon_threads = True
 
-    def __init__(self, fps=FPS):
+    def __init__(self, fps=FPS, part="--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n"):
         super().__init__(("127.0.0.1", 0), _MjpegHandler)
+        self.part = part
         self.mode, self.fps, self.started_s, self.opened_s = "play", fps, None, []
         self.url = f"http://admin:{PASSWORD}@127.0.0.1:{self.server_port}/video"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -58,8 +59,7 @@ class _MjpegHandler(BaseHTTPRequestHandler):
                     image[0, :8] = time.time() * 100 % 255  # as a sensor's noise would
                 data = bytes(2000) if mode == "garbage" else cv2.imencode(".jpg", image)[1].tobytes()
                 if mode != "hang":
-                    head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
-                    self.wfile.write(head.encode() + data + b"\r\n")
+                    self.wfile.write(camera.part.format(len(data)).encode() + data + b"\r\n")
                 time.sleep(1 / camera.fps - time.time() % (1 / camera.fps))
 
     def _head(self, status, name, value):

@@ -4,6 +4,7 @@ import errno
 import sys
 import threading
 import time
+from functools import partial
 from queue import Empty, SimpleQueue
 
 import av
@@ -23,8 +24,6 @@ LEAST_STEP_US = 200_000
 POLL_S = 0.25
 
 _CAUSES: dict[type[Exception], str] = {
-    av.error.ExitError: f"no answer for {TIMEOUT_S:.0f} s",
-    av.error.TimeoutError: f"no answer for {TIMEOUT_S:.0f} s",
     av.error.HTTPUnauthorizedError: "wrong user name or password (401 Unauthorized)",
     av.error.HTTPNotFoundError: "no stream at that path (404 Not Found)",
     av.error.InvalidDataError: "it does not answer with a video stream",
@@ -85,7 +84,7 @@ class Connection:
         return pictures
 
     def _receive(self, camera: Camera) -> None:
-        cause = "the stream ended"
+        cause, heard_s = "the stream ended", time.monotonic()
         try:
             with _open(camera) as container:
                 self._decoder = Decoder(container)
@@ -95,10 +94,11 @@ class Connection:
                 if container.duration and camera.address.target.startswith("http"):
                     raise UserError("it is a video file, not a live stream: download it first")
                 for packet in container.demux():
+                    heard_s = time.monotonic()
                     if self._closed:
                         break
                     if packet.stream_index == self._decoder.index and packet.size:
-                        self._arrivals.put((time.monotonic(), now_us(), packet))
+                        self._arrivals.put((heard_s, now_us(), packet))
         except av.FFmpegError as error:  # its full text would name the URL, password and all
             cause = (
                 "the connection broke" if error.errno == errno.EIO else _CAUSES.get(type(error), str(error.strerror))
@@ -107,13 +107,15 @@ class Connection:
             cause = str(error)
         except Exception as error:
             cause = type(error).__name__
+        if time.monotonic() - heard_s >= TIMEOUT_S:  # each protocol has its own words for this
+            cause = f"no answer for {TIMEOUT_S:.0f} s"
         self._arrivals.put(CameraLost(cause))
 
 
 def _open(camera: Camera) -> InputContainer:
     address, timeout_us = camera.address, str(round(TIMEOUT_S * 1e6))
     target, driver = address.target, None
-    options = {"analyzeduration": "500000", "fpsprobesize": "0", "rw_timeout": timeout_us}
+    options = {"analyzeduration": "300000", "fpsprobesize": "0", "rw_timeout": timeout_us}
     if address.kind == "device":
         driver = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
         if driver == "v4l2" and target.isdecimal():
@@ -122,4 +124,15 @@ def _open(camera: Camera) -> InputContainer:
             options["framerate"] = "30"  # built-in cameras refuse its default of 29.97
     elif target.startswith("rtsp"):
         options |= {"rtsp_transport": camera.settings.transport, "timeout": timeout_us, "allowed_media_types": "video"}
-    return av.open(target, format=driver, container_options=options, timeout=TIMEOUT_S, metadata_errors="ignore")
+    connect = partial(av.open, target, "r", container_options=options, timeout=TIMEOUT_S, metadata_errors="ignore")
+    try:
+        return connect(format=driver)
+    except av.error.InvalidDataError:
+        if not target.startswith("http"):
+            raise
+        # Cheap cameras get the headers between their pictures wrong, so look for the pictures themselves.
+        container = connect(format="mjpeg")
+        if not container.streams.video[0].width:
+            container.close()
+            raise
+        return container

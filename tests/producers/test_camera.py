@@ -93,6 +93,24 @@ def test_rtsp_with_a_password_survives_the_death_of_its_server(tmp_path, feature
     assert "ame%40" not in log
 
 
+def test_ctrl_c_while_the_broker_hangs_says_what_is_lost(tmp_path, spawn):
+    broker = spawn("broker", stdout=subprocess.PIPE)
+    address = broker.stdout.readline().strip()
+    assert address
+    environment = os.environ | {"ACTIONSTREAM_BROKER": address}
+    with MjpegCamera() as server:
+        process = spawn("camera", write_site(tmp_path, north=server.url), env=environment, stderr=subprocess.PIPE)
+        assert process.stderr.readline().startswith("sending")
+        broker.send_signal(signal.SIGSTOP)
+        try:
+            assert any("they are queued" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 1
+        finally:
+            broker.kill()
+    assert "records never reached the broker" in process.stderr.read()
+
+
 def test_an_unreachable_broker_is_a_clear_error(tmp_path, monkeypatch):
     monkeypatch.setenv("ACTIONSTREAM_BROKER", f"127.0.0.1:{free_port()}")
     result = run("camera", write_site(tmp_path, north=film(tmp_path / "a.mp4")))

@@ -34,9 +34,18 @@ def wait_for(records, states, camera="camera"):
 WATCHING = ("person", "empty", "abstaining")
 
 
-def test_mjpeg_is_timed_by_arrival_and_ends_its_run():
-    with MjpegCamera() as server, watching([lone_camera(server.url)]) as records:
-        wait_until(lambda: sum(record.frame_count for record in records) >= 20)
+@pytest.mark.parametrize(
+    "part",
+    [
+        "--frame\r\nContent-Type: image/jpeg\r\n\r\n",
+        "frame\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n",
+        "",
+    ],
+    ids=["no length", "no dashes", "bare"],
+)
+def test_mjpeg_is_timed_by_arrival_and_ends_its_run(part):
+    with MjpegCamera(part=part) as server, watching([lone_camera(server.url)]) as records:
+        wait_until(lambda: sum(record.frame_count for record in records) >= 8, 30)
     frames = Frames.of(records)
     errors = frames.boxes[:, 0] - [left_at(time_us / 1e6 - server.started_s) for time_us in frames.times_us]
     assert np.median(np.abs(errors)) < 0.04
