@@ -96,7 +96,10 @@ class Background:
         shimmer = 0.7 if self._age_s < self._shaky_until_s else 0.2  # of edges, with the least shake or compression
         steady = cv2.convertScaleAbs(self.edges, alpha=shimmer, beta=self.noise)
         restless = cv2.convertScaleAbs(self._restlessness, alpha=2.5)
-        self.limit = cv2.max(cv2.max(steady, restless), self.guessed & GUESS_LIMIT) | self._excluded
+        self.limit = cv2.max(steady, restless) | self._excluded
+        if self.guessing:  # in dim light both errors and contrast are small
+            doubt = cv2.min(cv2.convertScaleAbs(self.picture[0], alpha=0.22), self.guessed & GUESS_LIMIT)
+            self.limit = cv2.max(self.limit, doubt)
 
 
 def _median(values: np.ndarray) -> float:

@@ -86,7 +86,8 @@ class View:
         if count < (0.004 if switched else 0.04) * changed.size:
             return changed
         room, limit = self.background.picture, self.background.limit
-        clear = free | (self._allowed & ~cv2.dilate(bodies, square(9)))
+        covered = cv2.dilate(bodies, square(9))
+        clear = free | (self._allowed & ~covered)
         for slack in 2, 1:  # the first round finds limbs that have moved, which would tint the light
             relit = _relight(room, picture, clear)
             misfit = cv2.compare(distance(picture, relit) // slack, limit, cv2.CMP_GT)
@@ -95,7 +96,9 @@ class View:
         if left > max(0.2 * count, 0.03 * changed.size * switched):
             return changed
         self.background.replace(picture, free)
-        self.background.replace(relit, ~free & self._allowed, guessed=left > 0.015 * changed.size)
+        near = ~free & self._allowed
+        poor = cv2.countNonZero(misfit & near & ~covered) > 0.15 * cv2.countNonZero(near & ~covered)
+        self.background.replace(relit, near, guessed=poor)
         self.remakes += 1
         return self.background.changed(picture)
 
