@@ -93,10 +93,11 @@ class Connection:
                 self._stamped = not (bare or container.format.name.endswith("_pipe"))
                 if container.duration and camera.address.target.startswith("http"):
                     raise UserError("it is a video file, not a live stream: download it first")
+                heard_s = time.monotonic()
                 for packet in container.demux():
+                    if self._closed or time.monotonic() - heard_s >= TIMEOUT_S:
+                        break  # at a time-out FFmpeg may hand over the frame that it held, and not say so
                     heard_s = time.monotonic()
-                    if self._closed:
-                        break
                     if packet.stream_index == self._decoder.index and packet.size:
                         self._arrivals.put((heard_s, now_us(), packet))
         except av.FFmpegError as error:  # its full text would name the URL, password and all

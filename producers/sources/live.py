@@ -9,7 +9,7 @@ from av.video.reformatter import VideoReformatter
 
 from producers.sources.connection import POLL_S, TIMEOUT_S, CameraLost, Connection, now_us
 from producers.sources.picture import OFFLINE_AFTER_US, Picture
-from schemas.records import SECOND_US
+from schemas.records import SECOND_US, WINDOW_US
 from schemas.site import Camera
 
 FIRST_RETRY_S = 0.5
@@ -18,6 +18,10 @@ STEADY_S = 10.0  # a connection that lasted this long resets the back-off
 FROZEN_S = 7.0
 LAST_FROZEN_RETRY_S = 300.0
 COMPARE_EVERY_S = 0.5
+
+
+def _no_picture() -> Picture:
+    return Picture(now_us() - WINDOW_US, None)  # a frame that is arriving just now must not seem older than this
 
 
 class FreezeWatch:
@@ -65,7 +69,7 @@ class LiveSource:
                 pause_s = FIRST_RETRY_S
             retry_s = time.monotonic() + pause_s
             while time.monotonic() < retry_s and not self._stop.wait(POLL_S):
-                yield Picture(now_us(), None)
+                yield _no_picture()
             pause_s = min(2 * pause_s, LAST_RETRY_S)
 
     def _follow(self, connection: Connection) -> Iterator[Picture]:
@@ -76,7 +80,7 @@ class LiveSource:
                     yield picture
                     offline_s = time.monotonic() + OFFLINE_AFTER_US / SECOND_US
             if time.monotonic() > offline_s:
-                yield Picture(now_us(), None)
+                yield _no_picture()
                 offline_s = time.monotonic() + POLL_S / 2
 
     def _moving(self, picture: Picture) -> bool:

@@ -80,10 +80,13 @@ def test_rtsp_with_a_password_survives_the_death_of_its_server(tmp_path, feature
     with server:
         back = next_record("person")
         server.process.send_signal(signal.SIGSTOP)  # the connection stays open, and nothing comes
-        next_record("offline")
+        log, hung_s = "", time.monotonic()
+        while "no answer for 4 s" not in log:
+            log += next(process.stdout)
+        assert time.monotonic() - hung_s < 10
         process.send_signal(signal.SIGINT)
-        log = process.communicate(timeout=20)[0]
-    assert process.returncode == 0
+        assert process.wait(20) == 0
+    log += process.stdout.read()
     wait_until(lambda: features()[-1].state == "ended")
     assert back.run_id == first.run_id
     assert abs(back.appended_us - back.end_us) < 3_000_000
