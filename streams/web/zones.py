@@ -28,7 +28,8 @@ class _Camera:
     def status(self, now_s: float) -> CameraStatus:
         """As far as its own records tell."""
         record = self.recent[-1][1]
-        state = record.state if now_s - self.heard_s < QUIET_S or record.state == "ended" else "silent"
+        gone = "ended" if record.replayed or record.state == "ended" else "silent"
+        state = record.state if now_s - self.heard_s < QUIET_S else gone
         return CameraStatus(record.camera, state, record.azimuth_deg, 0, 0, 0, record.dropped)
 
 

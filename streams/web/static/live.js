@@ -64,7 +64,7 @@ export function liveView({ values, signal, watchOverview }) {
     zones = overview.zones;
     layout.hidden = !zones.length;
     show(nothing, [zones.length > 0, overview.broker], ([any, broker]) => !any && waiting(broker));
-    if (chosen === null && zones.length) choose(values.zone ?? zones[0].name);
+    if (chosen === null && zones.length) choose(values.zone ?? (zones.find((zone) => zone.state !== "offline") ?? zones[0]).name);
     else showZones();
   });
   return [nothing, layout];

@@ -25,7 +25,8 @@ export class Rig {
   element = h("div.rig", {}, this.#picture, this.#caption);
 
   /** `cameras` have a name, an azimuth_deg and a tone. */
-  update(cameras, present, facing) {
+  update(cameras, zoneState, facing) {
+    const present = zoneState === "present";
     const placed = cameras.filter((camera) => camera.azimuth_deg !== null);
     const marks = placed.map(({ name, azimuth_deg, tone }) => [name, azimuth_deg, tone]);
     show(this.#cameras, marks, () => marks.map((mark, at) => cameraMark(...mark, marks.slice(0, at))));
@@ -36,9 +37,10 @@ export class Rig {
     this.#subject.style.transform = `rotate(${this.#turn}deg)`;
 
     let text = facing === null ? "Facing not known" : `Facing ${((Math.round(facing) % 360) + 360) % 360}°`;
-    if (!present) text = "Nobody in view";
+    if (zoneState === "empty") text = "Nobody in view";
     if (placed.length < cameras.length) text += ` · ${cameras.length - placed.length} without a bearing`;
-    if (!placed.length) text = "Give each camera an azimuth_deg in the site file to see it here, with the facing.";
+    if (!placed.length) text = "To see the cameras and the facing here, give each an azimuth_deg in the site file.";
+    if (!cameras.length) text = "No camera has been heard from.";
     this.#caption.textContent = text;
   }
 }

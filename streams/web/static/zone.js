@@ -19,7 +19,7 @@ const ADVICE = {
   offline: "No camera of this zone is reporting. `actionstream check site.toml` tries each of them.",
 };
 const TIMELINE = 60 * SECOND;
-const MOST_SCORES = 15;
+const MOST_SCORES = 8;
 
 const reviewLink = (event) => `#review${query({ zone: event.zone, event: event.id })}`;
 
@@ -31,7 +31,7 @@ export function zonePanel(name, signal) {
   let revision, events = [];
 
   const wall = watch(name, signal, async (zone) => {
-    rig.update(zone.cameras, zone.state === "present", zone.facing_deg);
+    rig.update(zone.cameras, zone.state, zone.facing_deg);
     show(facts, [zone.replayed, zone.crowded, zone.model, zone.cameras.length], showFacts);
     show(advice, ADVICE[zone.state] ?? null, (text) => text && notice("warn", text));
     show(now, [zone.action, zone.state], showNow);

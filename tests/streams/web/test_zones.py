@@ -32,9 +32,10 @@ def test_a_zone_tells_a_missing_worker_from_missing_cameras():
 
 def test_replays_finish_and_are_forgotten():
     zones = Zones()
-    zones.add_records(moved(scene(), 0, replayed=True), 0)
+    zones.add_records(moved(scene()[:8], 0, replayed=True), 0)
     zones.add_statuses([replace(STATUS, replayed=True)], 0)
     assert summary(zones, 30) == ("finished", None, 0)
+    assert {camera["state"] for camera in zones.detail("hall", 0, 30)["cameras"]} == {"ended"}
     zones.forget_old(1000)
     assert zones.overview(1000) == []
 
