@@ -46,7 +46,7 @@ class Codec(Generic[T]):
     def __init__(self, name: str, build: Callable[..., T], fields: Callable[[T], dict[str, Any]] = _shallow) -> None:
         self.name, self.build, self.fields = name, build, fields
         self.schema = json.loads((files("schemas") / "avro" / f"{name}.avsc").read_text(encoding="utf-8"))
-        # The canonical form has no logical types, so times stay integers.
+        # The schemas have no logical types: Avro libraries disagree about their fingerprints.
         canonical = to_parsing_canonical_form(self.schema)
         self._parsed = parse_schema(json.loads(canonical))
         self.header = b"\xc3\x01" + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))

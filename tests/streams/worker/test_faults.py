@@ -101,6 +101,8 @@ class Fleet:
         self.workers.pop(0 if how == "leave" else -1).stop()
 
     def restart_broker(self):
+        for worker in self.workers:  # one that starts without a broker exits, as it should
+            wait_until(lambda worker=worker: worker.get("/metrics"), 240)
         self.broker.stop(kill=self.chance.random() < 0.7)
         time.sleep(next(self.outages_s))
         self.broker.start()

@@ -11,6 +11,7 @@ from schemas.codec import CONTROL, DEAD_LETTER, EVENT, FEATURES
 from schemas.records import SECOND_US, Control
 from streams.model_table import publish_model
 from streams.reading import Reader, decoded
+from tests import independent_avro
 from tests.brokers import wait_until
 from tests.chain import chain_model, in_order, timeline
 from tests.topics import by_zone, events, last_status, messages, offline_events, seconds_ago, send, stamped
@@ -64,6 +65,11 @@ def test_bad_records_go_to_the_dead_letter_topic_and_the_zone_goes_on(kafka, sta
     assert {(event.model, *event.cameras) for event in events(kafka)} == {(FIRST.id, "a", "b")}
     assert worker.metric("actionstream_dead_letters_total") == len(bad)
     assert worker.metric("actionstream_events_total") == 8
+
+    worker.stop()
+    written = [topic for topic in kafka.topics if topic != kafka.topics.features]
+    schemas = [{independent_avro.decode(m.value())[0] for m in messages(kafka, topic)} for topic in written]
+    assert schemas == [{"event"}, {"status"}, {"dead_letter"}, {"model"}, {"control"}, {"checkpoint"}]
 
 
 def test_switches_silence_expiry_and_status(apache_kafka, start):

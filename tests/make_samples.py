@@ -1,0 +1,63 @@
+"""Writes a new folder of samples: `python -m tests.make_samples tests/samples/VERSION`. Released ones never change."""
+
+import json
+import sys
+import zlib
+from pathlib import Path
+from types import SimpleNamespace
+
+from models.takes import make_take
+from models.training import train_model
+from producers.simulator import perform, ring, simulate
+from schemas.codec import CHECKPOINT, CONTROL, DEAD_LETTER, EVENT, FEATURES, STATUS
+from schemas.model_file import MODEL
+from schemas.recording import RecordingWriter
+from schemas.records import CheckpointPart, Control, DeadLetter
+from streams.worker.partition import Partition
+
+CODECS = {codec.name: codec for codec in (FEATURES, CONTROL, EVENT, STATUS, DEAD_LETTER, MODEL, CHECKPOINT)}
+
+
+def plain(fields):
+    """As JSON holds it, with a checksum in place of bytes."""
+    return json.loads(json.dumps(fields, default=lambda data: f"crc32 {zlib.crc32(data)}"))
+
+
+def fields_of(name, record):
+    fields = CODECS[name].fields(record)
+    return plain({field["name"]: fields[field["name"]] for field in CODECS[name].schema["fields"]})
+
+
+def main(folder):
+    folder.mkdir(parents=True)
+    shows = [perform(["wave_two", "bend"] * 2, seed) for seed in range(3)]
+    takes = [make_take(str(show.seed), simulate(show, ring(2)), show.labels) for show in shows]
+    model = train_model(takes, "default", {"effort": "0.2", "channels": "16"}, lambda *_: None)
+    records = simulate(perform([("wave_two", 3)], seed=1), ring(2))
+    entries = [Control("room", "model", model.id, records[0].appended_us), *records]
+    with RecordingWriter(folder / "recording.avro") as writer:
+        for item in [model, *entries]:
+            writer.write(item)
+
+    # The checkpoint falls inside an action, with one camera's record waiting for the other's.
+    partition, events = Partition(0, SimpleNamespace(get=lambda _: model), model.id), []
+    while not (events and partition.engines[False].zones["room"].join.pending):
+        events += partition.process([entries[partition.next_offset]], partition.next_offset + 1)
+    state = partition.save()
+    samples = {
+        "features": records[20],
+        "control": entries[0],
+        "event": events[0],
+        "status": partition.engines[False].status("room"),
+        "dead_letter": DeadLetter("unknown schema: not a features record", 2, 77, b"room", b"hello", 5),
+        "model": model,
+        "checkpoint": CheckpointPart(0, 0, 1, zlib.crc32(state), state),
+    }
+    for name, sample in samples.items():
+        (folder / f"{name}.bin").write_bytes(CODECS[name].encode(sample))
+    expected = {name: fields_of(name, sample) for name, sample in samples.items()}
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
