@@ -9,12 +9,13 @@ from producers.vision.picture import LIGHTLESS, NEUTRAL, distance, square
 from producers.vision.shadows import Shadows
 
 _SOLID = 0.4
+_STILL_PIXELS = 4
 _GRAINY = 18  # with more noise than this, detail is traded for steadiness
 
 
 class Focus:
     def __init__(self, box: Box, background: Background, shadows: Shadows, floor: int, previous: np.ndarray) -> None:
-        self.box = box
+        self.box, self._marked = box, False
         self._room, self._previous = (each[:, *box.at].copy() for each in (background.picture, previous))
         self._limit, noise = background.limit[box.at].copy(), background.noise
         self._grainy = noise > _GRAINY
@@ -28,11 +29,13 @@ class Focus:
         self._hue = (self._room[1:] - np.float32(NEUTRAL)) / np.maximum(self._room[0] - np.float32(LIGHTLESS), 4)
         self._hue_at_zero = NEUTRAL - LIGHTLESS * self._hue
 
-    def mark(self, part: np.ndarray, mask: np.ndarray, moved: np.ndarray) -> None:
-        """Write this box of the two masks, given this box of the new picture."""
+    def mark(self, part: np.ndarray, mask: np.ndarray, moved: np.ndarray) -> bool:
+        """Write this box of the two masks, given this box of the new picture. False if the last masks still hold."""
         at, part = self.box.at, _smooth(part) if self._grainy else part
         cv2.threshold(distance(part, self._previous), self._motion_limit, 255, cv2.THRESH_BINARY, moved[at])
-        self._previous = part
+        if self._marked and cv2.countNonZero(moved[at]) < _STILL_PIXELS:
+            return False
+        self._previous, self._marked = part, True
         contrast = distance(part, self._room)
         # A pixel on the outline mixes body and room: it must have a fair share of the contrast beside it.
         limit = np.maximum(self._limit, cv2.convertScaleAbs(cv2.dilate(contrast, square(3)), alpha=_SOLID))
@@ -41,6 +44,7 @@ class Focus:
         body = cv2.medianBlur(-(self.changed & (self.tinted | ~lit)).view(np.uint8), 3)
         # The outline of dark clothes is as dim as a shadow.
         np.bitwise_or(body, cv2.dilate(body, square(3)) * self.changed, mask[at])
+        return True
 
     def _tint(self, part: np.ndarray) -> np.ndarray:
         planes = part.astype(np.float32)

@@ -8,6 +8,7 @@ from producers.vision.background import GUESS_LIMIT
 from producers.vision.box import Box
 from producers.vision.picture import distance, flat, square
 
+BAKED, GHOST = 0.3, 0.75  # the ghostliness of a body that is also, or only, in the background
 _STRIDE = 4  # columns between the samples of a row
 
 

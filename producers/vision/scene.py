@@ -4,7 +4,6 @@ Most pictures are read only around what had changed in the one before. The whole
 and whenever change reaches the edge of that part.
 """
 
-from collections import deque
 from collections.abc import Callable
 from functools import reduce
 
@@ -14,19 +13,20 @@ import numpy as np
 from producers.vision.bodies import Body, find_bodies
 from producers.vision.box import Box
 from producers.vision.focus import Focus
-from producers.vision.ghosts import ghostliness, left_behind, uncover
+from producers.vision.ghosts import BAKED, GHOST, ghostliness, uncover
 from producers.vision.picture import square
 from producers.vision.shadows import Shadows
-from producers.vision.tracks import Track, Tracker
+from producers.vision.tracks import Tracker
+from producers.vision.upkeep import Survey, Upkeep
 from producers.vision.view import View
 
 _WATCH_S = 0.15  # between looks at an empty room
 _UPKEEP_S = 1.0
-_HASTY_UPKEEP_S = 0.3  # while the background is new or holds a guess
+_HASTY_UPKEEP_S = 0.3  # while the background is new or holds a new guess
 _GUESS_S = 0.25  # between guesses
 _SETTLING_S = 1.0  # of a new background or a new body
 _RECOVERY_S = 2.0
-_BAKED, _GHOST = 0.3, 0.75  # ghostliness of a body that is partly, or only, in the background
+_CORRECTING_S = 8.0
 
 
 class Scene:
@@ -42,9 +42,9 @@ class Scene:
         self._shadows = Shadows()
         self._now_s = self._looked_s = self._checked_s = self._kept_s = self._started_s = 0.0
         self._guessed_s = -_GUESS_S
-        self._stirring = False
-        self._stirred = np.zeros_like(allowed)  # motion since the last upkeep, while guessing
-        self._stirred_before: deque[np.ndarray] = deque(maxlen=3)
+        self._stirring = False  # whether something too small to follow is moving
+        self._upkeep = Upkeep(allowed.shape)
+        self._bodies: list[Body] = []
 
     @property
     def doubtful(self) -> bool:
@@ -60,9 +60,10 @@ class Scene:
         """`read` gives a box of the new picture."""
         self._now_s += elapsed_s
         settling = self._now_s < self._started_s + _SETTLING_S
-        hasty = (
-            settling or self.view.background.guessing or any(track.age_s < _SETTLING_S for track in self.tracker.tracks)
+        correcting = (
+            self.view.background.guessing and self._now_s < max(self._guessed_s, self._started_s) + _CORRECTING_S
         )
+        hasty = settling or correcting or any(track.age_s < _SETTLING_S for track in self.tracker.tracks)
         due = self._now_s - self._kept_s >= (_HASTY_UPKEEP_S if hasty else _UPKEEP_S)
         if not (due or settling or self.view.upset_s):
             if self._focus and self.tracker.subject:
@@ -75,7 +76,10 @@ class Scene:
     def _glance(self, focus: Focus, part: np.ndarray) -> bool:
         """Look at the focus alone. False if what happens there reaches beyond it."""
         mask, moved = np.zeros((2, *self.mask.shape), np.uint8)
-        focus.mark(part, mask, moved)
+        if not focus.mark(part, mask, moved):
+            self.moved = moved
+            self._track(self._bodies, vouched=False)
+            return True
         bodies = find_bodies(mask, focus.box, self.tracker.boxes)
         if not bodies:
             return False
@@ -135,9 +139,9 @@ class Scene:
 
     def _track(self, bodies: list[Body], vouched: bool) -> None:
         self.tracker.update(bodies, self.picture, self.mask, self.moved, self._now_s - self._looked_s, vouched)
-        self._looked_s = self._now_s
+        self._bodies, self._looked_s = bodies, self._now_s
         if self.view.background.guessing:
-            self._stirred |= self.moved
+            self._upkeep.stirred |= self.moved
 
     def _find_baked(self, bodies: list[Body]) -> tuple[np.ndarray | None, bool]:
         """The mask of moving bodies that are in the background too, and whether one has shifted rather than left."""
@@ -146,9 +150,9 @@ class Scene:
             return None, False
         background = self.view.background
         shares = [ghostliness(self.picture, background.picture, self.mask, b.box, background.guessed) for b in moving]
-        baked = [body.paint(self._whole) for body, share in zip(moving, shares, strict=True) if share > _BAKED]
+        baked = [body.paint(self._whole) for body, share in zip(moving, shares, strict=True) if share > BAKED]
         seed = reduce(np.bitwise_or, baked) & self.mask & ~background.guessed if baked else None
-        return seed, any(_BAKED < share < _GHOST for share in shares)
+        return seed, any(BAKED < share < GHOST for share in shares)
 
     def _guess(self, seed: np.ndarray) -> bool:
         """Take the subject whom the seed touches out of the background. False if nothing there could be one."""
@@ -163,72 +167,16 @@ class Scene:
         return True
 
     def _keep_up(self, changed: np.ndarray) -> None:
-        """Learn the room wherever no body, and no body's shadow, hides it."""
         background, picture = self.view.background, self.picture
         if focus := self._focus:
             at, floor = focus.box.at, self._floor - focus.box.top
             grey = (focus.changed & ~focus.tinted).view(np.uint8)
             self._shadows.learn(picture[0][at], background.picture[0][at], grey, floor, self._now_s - self._kept_s)
-        hidden, undecided = np.zeros((2, *changed.shape), np.uint8)
-        for track in list(self.tracker.tracks):
-            box = track.body.box
-            if track.lost_s:
-                hidden[box.at] = 255
-            elif track.spent or self._is_ghost(track):
-                background.replace(picture, cv2.dilate(track.body.paint(self._whole), square(5)))
-                self.tracker.drop(track)
-            elif track.alive:
-                self._absorb_ghost_parts(track.body)
-                near = box.grown(box.height, box.height // 3, changed.shape).at
-                darker = cv2.compare(picture[0][near], background.picture[0][near], cv2.CMP_LT)
-                hidden[near] |= self.mask[near] | (changed[near] & darker)
-            else:
-                undecided[box.at] = self.mask[box.at]
-        if self.view.background.guessing:
-            self._correct_guess(hidden)
-        else:
-            self._stirred_before.clear()
-        if self.tracker.tracks:
-            hidden = cv2.dilate(hidden | undecided, square(5))
-        background.level(picture, self._previous, hidden)
-        background.learn(picture, hidden, undecided, self._now_s - self._kept_s)
+        survey = Survey(picture, self._previous, changed, self.mask, self.moved)
+        self._upkeep.run(background, self.tracker, survey, self._now_s - self._kept_s)
         self._kept_s = self._now_s
-        if self._focus:
-            boxes = [track.body.box for track in self.tracker.tracks]
-            self._focus = self._focus_on(reduce(Box.joined, boxes), picture) if boxes else None
-
-    def _absorb_ghost_parts(self, body: Body) -> None:
-        """Drop loose pieces that are ghosts, or still things beside the body that a guess took for part of it."""
-        background, middle = self.view.background, body.outlines[0][:, 0, 0].mean()
-        for outline in body.outlines[1:6]:
-            part, box = cv2.drawContours(np.zeros_like(self.mask), [outline], 0, 255, cv2.FILLED), Box.around(outline)
-            beside = max(box.left - middle, middle - box.right) > body.box.height / 8
-            furniture = beside and background.guessed[box.at].any() and not self.moved[box.at].any()
-            if furniture or ghostliness(self.picture, background.picture, part, box) > _GHOST:
-                background.replace(self.picture, cv2.dilate(part, square(3)))
-
-    def _correct_guess(self, hidden: np.ndarray) -> None:
-        background, subject = self.view.background, self.tracker.subject
-        revealed = background.guessed & ~cv2.dilate(hidden, square(7))
-        self._stirred_before.append(self._stirred)
-        if subject and len(self._stirred_before) == self._stirred_before.maxlen:
-            # A moment's motion can miss a planted leg, so it only corrects a guess that is mostly wrong.
-            for stirred, least in (self._stirred, 0.5), (reduce(np.bitwise_or, self._stirred_before), 0):
-                rest = left_behind(self.mask, stirred, subject.body.box)
-                if cv2.countNonZero(rest) > least * subject.body.area:
-                    revealed |= cv2.dilate(rest, square(3))
-        self._stirred = np.zeros_like(self._stirred)
-        if revealed.any():
-            background.replace(self.picture, revealed)
-
-    def _is_ghost(self, track: Track) -> bool:
-        """Whether it is the place of something that has left, or furniture that a guess took for the subject."""
-        if track.still_s < 0.15:
-            return False
-        background, box = self.view.background, track.body.box
-        if track is not self.tracker.subject and background.guessed[box.at].any():
-            return True
-        return ghostliness(self.picture, background.picture, self.mask, box) > _GHOST
+        boxes = [track.body.box for track in self.tracker.tracks]
+        self._focus = self._focus_on(reduce(Box.joined, boxes), picture) if boxes else None
 
 
 def _margin(body: Box) -> int:

@@ -64,7 +64,9 @@ class Block:
 
     def draw(self, image, paint=None):
         left = round(self.x - self.width / 2)
-        cv2.rectangle(image, (left, self.ground - self.height), (left + self.width, self.ground), paint or self.colour, -1)
+        cv2.rectangle(
+            image, (left, self.ground - self.height), (left + self.width, self.ground), paint or self.colour, -1
+        )
 
 
 def walker(t, start=-20, stop=120, since=1.0, speed=70, **looks):

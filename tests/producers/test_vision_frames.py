@@ -1,5 +1,7 @@
 """Frames of every kind give the same silhouettes."""
 
+from itertools import islice
+
 import av
 import cv2
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.silhouettes import mean_ious, shots
 from producers.vision import Extractor
 from tests.producers.rooms import HEIGHT, WIDTH, Figure, make_room, shoot, walker, watch
 
@@ -31,7 +34,9 @@ def play(make_frame, **how):
     return extractor
 
 
-@pytest.mark.parametrize("layout", ["yuv420p", "yuvj422p", "yuv420p10le", "nv12", "yuyv422", "gray", "gray16le", "rgba"])
+@pytest.mark.parametrize(
+    "layout", ["yuv420p", "yuvj422p", "yuv420p10le", "nv12", "yuyv422", "gray", "gray16le", "rgba"]
+)
 def test_any_pixel_format(layout):
     assert overlap(play(lambda _, image: frame_of(image, (480, 360), layout)), SHOTS[-1][1]) > 0.75
 
@@ -102,3 +107,25 @@ def test_any_pictures_give_a_sound_sighting(input, size, steps):
             left, top, width, height = sighting.silhouette.box
             assert 0 <= left < left + width <= extractor.aspect * 1.04
             assert 0 <= top < top + height <= 1 + 1e-9
+
+
+def test_real_runners_match_their_reference_masks_from_a_cold_start(shared):
+    folder = shared / "data/weizmann"
+    clips = [shots(path, folder / f"silhouettes/run/{path.stem}.mp4") for path in folder.glob("video/run/*")]
+    own, *opencv = np.mean([mean_ious(clip) for clip in clips], axis=0)
+    assert own > max(0.8, *opencv)
+
+
+@pytest.mark.parametrize(
+    "name", ["boxing/person04_boxing", "handclapping/person01_handclapping", "handwaving/person07_handwaving"]
+)
+def test_real_people_who_never_leave_the_spot_are_seen_from_head_to_foot(shared, name):
+    extractor = Extractor()
+    with av.open(shared / f"data/kth/{name}_d1_uncomp.{'mp4' if 'boxing' in name else 'avi'}") as file:
+        sightings = [
+            extractor.update(step * 40_000, frame) for step, frame in enumerate(islice(file.decode(video=0), 200))
+        ]
+    for sighting in sightings[25:]:
+        _, _, width, height = sighting.silhouette.box
+        assert 0.55 < height < 0.92
+        assert width < 0.8

@@ -5,7 +5,21 @@ import numpy as np
 import pytest
 
 from tests.producers.rooms import (
-    BLUE, FLOOR, HEIGHT, WALL, WIDTH, Block, Figure, make_room, shoot, states, walker, watch, waver, worst, wrong,
+    BLUE,
+    FLOOR,
+    HEIGHT,
+    WALL,
+    WIDTH,
+    Block,
+    Figure,
+    make_room,
+    shoot,
+    states,
+    walker,
+    watch,
+    waver,
+    worst,
+    wrong,
 )
 
 ROOM = make_room()
@@ -62,7 +76,9 @@ def test_an_upset_view_finds_its_subject_again(upset, moving):
     assert worst(seen, 7) > 0.7
 
 
-SHELVES = cv2.resize(np.random.default_rng(2).uniform(90, 230, (18, 3, 3)).astype("f4"), (WIDTH, HEIGHT), interpolation=0)
+SHELVES = cv2.resize(
+    np.random.default_rng(2).uniform(90, 230, (18, 3, 3)).astype("f4"), (WIDTH, HEIGHT), interpolation=0
+)
 
 
 def test_a_camera_turned_to_another_view_abstains_and_starts_again():
@@ -219,7 +235,9 @@ def test_someone_passing_crowds_the_view_and_never_joins_the_subject(passer, mov
 
 
 def test_a_person_takes_over_from_a_pet():
-    seen = watch(lambda t: shoot(ROOM, walker(t, stop=60, since=4), Block(max(300 - 50 * t, 180 + 9 * np.sin(4 * t)), 30, 16)), 8)
+    seen = watch(
+        lambda t: shoot(ROOM, walker(t, stop=60, since=4), Block(max(300 - 50 * t, 180 + 9 * np.sin(4 * t)), 30, 16)), 8
+    )
     assert worst(seen, 6) > GOOD
 
 
