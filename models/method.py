@@ -56,7 +56,7 @@ class Take:
     duration_s: float
     windows: list[Window]  # only those in which somebody is seen
     labels: list[Label] = field(default_factory=list)
-    background: bool = False  # not the user's data, but simulated movement that is no action
+    background: bool = False  # not the user's data, but simulated to go with it
 
     def time_us(self, seconds: float) -> int:
         return self.origin_us + round(seconds * SECOND_US)
@@ -81,10 +81,12 @@ class Recognizer(Protocol):
 
 
 class Method(Protocol):
-    """A module with these two functions."""
+    """A module with these three functions."""
 
-    def train(self, takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model:
-        """`options` are the user's `--option NAME=VALUE`; an unknown one raises UserError."""
+    def parse_options(self, options: Mapping[str, str]) -> Any:
+        """From the user's `--option NAME=VALUE`. A wrong one raises UserError, before any data is read."""
+
+    def train(self, takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model: ...
 
     def load(self, model: Model) -> Recognizer:
         """Raises ValueError or KeyError if the model's arrays or settings do not fit."""

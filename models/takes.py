@@ -1,6 +1,7 @@
 """Labelled input, joined as the engine joins it, for training and evaluation."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from models.engine import Engine
 from models.join import Join
 from models.method import Take, Window
 from schemas.errors import UserError
-from schemas.labels import Label
+from schemas.labels import OTHER, Label
 from schemas.model_file import Model
 from schemas.records import SECOND_US, Entry, Event, Features
 
@@ -68,3 +69,18 @@ def run_take(model: Model, take: Take) -> list[Event]:
 def windows_between(take: Take, start_s: float, end_s: float) -> list[Window]:
     first = bisect_right(take.windows, take.time_us(start_s), key=lambda window: window.end_us)
     return take.windows[first : bisect_left(take.windows, take.time_us(end_s), key=lambda window: window.start_us)]
+
+
+def windows_during(take: Take, label: Label, margin_s: float = 0) -> list[Window]:
+    return windows_between(take, label.start_s - margin_s, label.end_s + margin_s)
+
+
+def is_seen(take: Take, label: Label) -> bool:
+    return any(view.frame_count for window in windows_during(take, label) for view in window.views)
+
+
+def count_examples(takes: Iterable[Take]) -> Counter[str]:
+    """Labelled actions during which a camera saw somebody."""
+    return Counter(
+        each.action for take in takes for each in take.labels if each.action != OTHER and is_seen(take, each)
+    )

@@ -5,36 +5,37 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from models.default.recipe import Recipe
+from models.held_out import Split, score_held_out, split_takes
 from models.method import Progress, Take
 from models.registry import method_named
-from models.training import Split, check_examples, score_held_out, split_takes, train_model
-from producers.simulator.background import background_takes
+from models.training import check_examples, train_model
+from producers.simulator.background import idle_takes, rehearsal_takes
 from schemas.errors import UserError
 from schemas.model_file import Model, read_model
 from streams.inputs import load_takes
 
-if TYPE_CHECKING:
-    from schemas.site import InputKind
-
 
 def learn(takes: Sequence[Take], method: str, options: Mapping[str, str], progress: Progress) -> Model:
-    """The default method learns to ignore simulated fidgeting too. The papers' methods stay as published."""
-    return train_model([*takes, *(background_takes() if method == "default" else [])], method, options, progress)
+    """The default method learns from simulated people too. The papers' methods stay as published."""
+    if method == "default":
+        takes = [*takes, *(rehearsal_takes() if Recipe.parse(options).keep_starter else idle_takes())]
+    return train_model(takes, method, options, progress)
 
 
 def train_files(
     paths: Sequence[Path],
     output: Path,
     method: str,
-    input: "InputKind | None",
+    input: str | None,
     options: Mapping[str, str],
     progress: Callable[[str, float], None],
     held_out: bool = True,
 ) -> Model:
     """With `held_out`, a second model is trained meanwhile on part of the data, to score the rest."""
-    method_named(method)
+    method_named(method).parse_options(options)
     _check_output(output)
     takes = load_takes(paths, input, lambda share: progress("Reading", share))
     check_examples(takes)

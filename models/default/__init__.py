@@ -1,17 +1,28 @@
-"""The default method: a small network scores each camera, and a cumulative-sum test cuts the fused scores."""
+"""The default method: a small network scores each camera, and a cumulative-sum test cuts the fused scores.
+
+Training is imported only when it is needed, so that recognising loads neither OpenCV nor pydantic.
+"""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from models.default.recognizer import DefaultRecognizer
 from models.method import Progress, Take
 from schemas.model_file import Model
 
+if TYPE_CHECKING:
+    from models.default.recipe import Recipe
+
 load = DefaultRecognizer
 
 
-def train(takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model:
-    # Imported here, so that workers load neither OpenCV nor the trainer.
+def parse_options(options: Mapping[str, str]) -> "Recipe":
     from models.default.recipe import Recipe
+
+    return Recipe.parse(options)
+
+
+def train(takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model:
     from models.default.trainer import fit
 
-    return fit(takes, Recipe.parse(options), progress)
+    return fit(takes, parse_options(options), progress)

@@ -18,7 +18,8 @@ from schemas.records import SECOND_US, Features
 
 EXAMPLE_US = 8 * SECOND_US
 DELAY_TICKS = 2  # a tick is scored for the moment this long before it, so it sees a little of what follows
-BACKGROUND_SHARE = 0.15
+IDLE_SHARE = 0.15  # of the ticks come from background takes
+REHEARSAL_SHARE = 0.7  # or this many, to keep the starter's actions
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,12 @@ class Examples:
         self.ticks = sum(len(run.records) for run in own) * TICKS_PER_WINDOW
         self._own = Spans(own)
         self._background = Spans([run for take in takes if take.background for run in _runs(take, actions)])
-        self._owed_ticks = 0.0
+        self._share, self._owed_ticks = REHEARSAL_SHARE if recipe.keep_starter else IDLE_SHARE, 0.0
 
     def draw(self, rng: np.random.Generator) -> Example:
         background = self._owed_ticks > 0 and bool(self._background.spans)
         example = self._example(*(self._background if background else self._own).draw(rng), rng)
-        self._owed_ticks += len(example.ticks) * (BACKGROUND_SHARE - background)
+        self._owed_ticks += len(example.ticks) * (self._share - background)
         return example
 
     def _example(self, run: Run, frames: Frames, rng: np.random.Generator) -> Example:

@@ -16,6 +16,7 @@ WEIGHT_DECAY = 0.3
 INPUT_DROPOUT = 0.15
 DROPOUT = 0.1
 CEILING = 8.0  # the activation that becomes TOP_LEVEL
+LEVEL = TOP_LEVEL / CEILING
 
 
 class Learner:
@@ -30,6 +31,7 @@ class Learner:
             for rows, columns, gain in [(WIDTH, channels, 2.0), *hidden, (channels, outputs, 0.3)]
         ]
         self.biases = [np.zeros(weights.shape[1], np.float32) for weights in self.weights]
+        self.rate = LEARNING_RATE
         self.optimizer = Optimizer(self.weights[:-1], [self.weights[-1], *self.biases], WEIGHT_DECAY)
 
     def step(
@@ -60,7 +62,7 @@ class Learner:
                 back = error @ self.weights[index].T
                 error = spread_spans(back, bounds, ends) * kept + error if bounds else back * kept
                 error *= gate
-        rate = LEARNING_RATE * min(1, done / 0.05 + 0.01) * min(1, 1.05 - done)
+        rate = self.rate * min(1, done / 0.05 + 0.01) * min(1, 1.05 - done)
         self.optimizer.step(for_weights[::-1] + for_biases[::-1], rate)
 
     def _dropout(self, shape: tuple[int, ...], share: float) -> np.ndarray:
@@ -69,25 +71,38 @@ class Learner:
 
     def rounded(self) -> dict[str, np.ndarray]:
         """The arrays that network.Network runs."""
-        layers, level = len(self.weights), TOP_LEVEL / CEILING
-        # What one step of each layer's whole-number input is worth, in steps of its output.
-        steps = [
-            self.unit * level,
-            *(np.repeat(_span_gains(bounds) * 2.0 ** span_shifts(bounds), self.channels) for bounds in SPANS),
-            np.full(self.channels, 1 / level),
-        ]
-        arrays = {}
-        for index, step in enumerate(steps):
-            exact, bias = self.optimizer.averages[index] * step[:, None], self.optimizer.averages[layers + index]
+        arrays, averages = {}, self.optimizer.averages
+        for index, step in enumerate(self._steps()):
+            exact = averages[index] * step[:, None]
             scale = np.maximum(np.abs(exact).max(0), 1e-12) / 127
             whole = np.rint(exact / scale)
-            if index < layers - 1:
-                bias = bias * level + 0.5  # activations are cut off, not rounded
-            if index == 0:
-                bias = bias - self.typical @ whole * scale
+            gain, offset = self._bias_change(index, whole * scale)
+            bias = averages[len(self.weights) + index] * gain + offset
             arrays[f"weights{index}"] = whole.astype(np.int8)
             arrays[f"scale{index}"], arrays[f"bias{index}"] = scale.astype(np.float32), bias.astype(np.float32)
         return arrays
+
+    def resume(self, arrays: dict[str, np.ndarray], outputs: Sequence[int]) -> None:
+        """The reverse of `rounded`, to go on more gently from a model whose outputs are these of ours."""
+        self.rate = LEARNING_RATE / 5
+        self.weights[-1][:], self.biases[-1][:] = 0, arrays[f"bias{len(SPANS) + 1}"].min()
+        for index, step in enumerate(self._steps()):
+            columns = outputs if index > len(SPANS) else slice(None)
+            exact = arrays[f"weights{index}"] * arrays[f"scale{index}"]
+            gain, offset = self._bias_change(index, exact)
+            self.weights[index][:, columns] = exact / step[:, None]
+            self.biases[index][columns] = (arrays[f"bias{index}"] - offset) / gain
+
+    def _steps(self) -> list[np.ndarray]:
+        """What one step of each layer's whole-number input is worth, in steps of its output."""
+        hidden = (np.repeat(_span_gains(bounds) * 2.0 ** span_shifts(bounds), self.channels) for bounds in SPANS)
+        return [self.unit * LEVEL, *hidden, np.full(self.channels, 1 / LEVEL)]
+
+    def _bias_change(self, index: int, weights: np.ndarray) -> tuple[float, np.ndarray | float]:
+        if index > len(SPANS):
+            return 1, 0
+        # Activations are cut off, not rounded, hence the half.
+        return LEVEL, 0.5 - (0 if index else self.typical @ weights)
 
 
 def _span_gains(bounds: Sequence[int]) -> np.ndarray:

@@ -93,7 +93,7 @@ class DefaultRecognizer:
         tracks: list[State] = []  # each camera's unbroken sight of a subject
         track_of, features = [], []
         for state, windows in jobs:
-            known, numbers = state["cameras"], {}
+            known, numbers = state["cameras"], dict[str, int]()
             for start_us, views in windows:
                 for view in views:
                     track = known.get(view.camera)

@@ -12,6 +12,7 @@ from models.default.loss import Loss, class_weights
 from models.default.recipe import Recipe
 from models.features import FEATURE_VERSION, unpack_ticks
 from models.method import Progress, Take
+from models.registry import starter_model
 from schemas.labels import OTHER
 from schemas.model_file import Model
 
@@ -26,7 +27,8 @@ def fit(takes: Sequence[Take], recipe: Recipe, progress: Progress) -> Model:
     for label in (label for take in takes for label in take.labels if label.action != OTHER):
         lengths_s.setdefault(label.action, []).append(label.end_s - label.start_s)
     actions = sorted(lengths_s)
-    views = VIEWS if any(_has_views(take) for take in takes) else 1
+    base = starter_model() if recipe.keep_starter else None
+    views = base.settings["views"] if base else VIEWS if any(_has_views(take) for take in takes) else 1
     rng = np.random.default_rng(recipe.seed)
     source = Examples(takes, actions, views, recipe)
 
@@ -38,7 +40,10 @@ def fit(takes: Sequence[Take], recipe: Recipe, progress: Progress) -> Model:
         progress(DRAWING_SHARE * min(1, drawn / wanted))
 
     typical = unpack_ticks(np.concatenate([example.ticks for example in pool[:200]])).mean(0)
-    learner = Learner(recipe.channels, 1 + views * len(actions), typical, rng)
+    learner = Learner(len(base.arrays["bias0"]) if base else recipe.channels, 1 + views * len(actions), typical, rng)
+    if base:
+        places = [1 + view * len(actions) + actions.index(action) for view in range(views) for action in base.actions]
+        learner.resume(base.arrays, [0, *places])
     weights, batches = class_weights(pool, len(actions)), _batches(pool, rng)
     for number, batch in enumerate(batches):
         ticks = unpack_ticks(np.concatenate([example.ticks for example in batch]))

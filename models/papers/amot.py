@@ -8,13 +8,15 @@ from models.papers.options import AmotOptions
 from models.papers.recognizer import PaperRecognizer
 from schemas.model_file import Model
 
+parse_options = AmotOptions.parse
+
 
 def descriptor(options: AmotOptions) -> Momentum:
     return Momentum(options.stripe, options.sectors if options.angular else None, options.correction)
 
 
 def train(takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model:
-    chosen = AmotOptions.parse(options)
+    chosen = parse_options(options)
     from models.papers import training  # only training needs scikit-learn
 
     return training.train("amot", takes, chosen, descriptor(chosen), progress)

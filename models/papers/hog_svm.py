@@ -8,13 +8,15 @@ from models.papers.options import HogOptions
 from models.papers.recognizer import PaperRecognizer
 from schemas.model_file import Model
 
+parse_options = HogOptions.parse
+
 
 def descriptor(options: HogOptions) -> Hog:
     return Hog(HOG_SIDE, options.grid)
 
 
 def train(takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model:
-    chosen = HogOptions.parse(options)
+    chosen = parse_options(options)
     from models.papers import training  # only training needs scikit-learn
 
     return training.train("hog-svm", takes, chosen, descriptor(chosen), progress)

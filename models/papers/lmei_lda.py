@@ -8,13 +8,15 @@ from models.papers.options import LmeiOptions
 from models.papers.recognizer import PaperRecognizer
 from schemas.model_file import Model
 
+parse_options = LmeiOptions.parse
+
 
 def descriptor(options: LmeiOptions) -> Lmei:
     return Lmei(options.grid)
 
 
 def train(takes: Sequence[Take], options: Mapping[str, str], progress: Progress) -> Model:
-    chosen = LmeiOptions.parse(options)
+    chosen = parse_options(options)
     from models.papers import training  # only training needs scikit-learn
 
     return training.train("lmei-lda", takes, chosen, descriptor(chosen), progress)

@@ -1,4 +1,4 @@
-"""People who do nothing in particular, to be learnt beside a user's own examples."""
+"""Simulated people, to be learnt beside a user's own examples."""
 
 from dataclasses import replace
 from functools import cache
@@ -8,19 +8,26 @@ import numpy as np
 from models.method import Take
 from producers.simulator.camera import Camera
 from producers.simulator.performance import perform
-from producers.simulator.scenes import Scene
+from producers.simulator.scenes import Scene, random_scene
 from schemas.labels import OTHER
 
-SCENES = 48
+IDLE_SCENES = 48
+REHEARSAL_SCENES = 200
 
 
 @cache
-def background_takes() -> list[Take]:
+def idle_takes() -> list[Take]:
     """A few minutes of footage rarely shows enough fidgeting to teach a model to ignore it."""
     takes = []
-    for seed in range(SCENES):
+    for seed in range(IDLE_SCENES):
         rng = np.random.default_rng([seed, 2])
         show = perform([("idle", 5), OTHER, OTHER, OTHER], seed, pause_s=(0.2, 0.8))
         camera = Camera("cam", rng.uniform(0, 360), rng.uniform(3.5, 7), rng.uniform(1, 2.8), fps=12.5)
         takes.append(replace(Scene(show, camera, damage=0.5).take(), labels=[], background=True))
     return takes
+
+
+@cache
+def rehearsal_takes() -> list[Take]:
+    """Scenes like those that the starter model learnt from, so that it does not forget them while it learns more."""
+    return [replace(random_scene(seed).take(), background=True) for seed in range(REHEARSAL_SCENES)]

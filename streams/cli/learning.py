@@ -30,18 +30,22 @@ def train(
     method: MethodOption = "default",
     input: InputOption = None,
     option: MethodSettingsOption = None,
+    keep_starter: Annotated[
+        bool, typer.Option("--keep-starter", help="Add these actions to the starter model's, rather than start afresh.")
+    ] = False,
     held_out: Annotated[bool, typer.Option(help="Also train on part of the data, to score the rest.")] = True,
 ) -> None:
     """Learn actions from labelled data, and write a model file."""
     from streams.training import train_files
 
+    options = split_settings(option) | ({"keep_starter": "true"} if keep_starter else {})
     with progress_bars() as progress:
-        model = train_files(data, output, method, input and input.value, split_settings(option), progress, held_out)
+        model = train_files(data, output, method, input and input.value, options, progress, held_out)
     for warning in model.card["warnings"]:
         typer.echo(f"warning: {warning}", err=True)
     typer.echo(f"Wrote {output}: {method} model {model.id}, {len(model.data) // 1000} KB")
     figures = model.card["held_out"]
-    width = max(map(len, model.actions))
+    width = max(map(len, model.card["examples"]))
     for action, examples in model.card["examples"].items():
         score = figures and figures["actions"].get(action)
         left_out = f"; left out, {score['right']} of {score['total']} right" if score else ""
