@@ -78,9 +78,9 @@ def shell(examples, tmp_path, monkeypatch, start_worker):
 
 
 def _let_it_start(process, log):
-    """Until it says something, as all but the worker do, and a moment more for it to fail in."""
+    """Until it says something, as nearly all do, and a moment more for it to fail in."""
     with suppress(AssertionError):
-        wait_until(lambda: log.stat().st_size or process.poll() is not None, timeout_s=8)
+        wait_until(lambda: log.stat().st_size or process.poll() is not None, timeout_s=40)
     with suppress(subprocess.TimeoutExpired):
         process.wait(1.5)
 
