@@ -17,6 +17,10 @@ TOP_LEVEL = 255  # activations run from 0 to this
 EXACT_BELOW = 2**24
 LONGEST_REACH = 128
 
+# Freeing one large, untouched block raises glibc's threshold for handing memory back (see mallopt(3)). Without that,
+# each batch's temporary arrays are paged in afresh, which takes a sixth of the time.
+np.empty(30_000_000, np.uint8)
+
 
 def span_shifts(bounds: Sequence[int]) -> np.ndarray:
     """A span's sum is shifted right by this much, to keep it below twice TOP_LEVEL."""
