@@ -31,7 +31,6 @@ from streams.web.store import Bounds, Store
 ZONES = [f"zone-{number:03}" for number in range(100)]
 CAMERAS = ring(3)
 EVENTS = 100_000
-GOAL_MS = 1000
 
 # What must be on the screen before a view counts as open.
 LIT = "[...document.querySelectorAll('canvas')].some((c) => c.width && c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean))"  # noqa: E501
@@ -42,8 +41,9 @@ OPEN = {
 }
 STOPWATCH = """
 const count = (selector) => document.querySelectorAll(selector).length;
-window.opened = new Promise(function look(resolve) {
-    requestAnimationFrame(() => (%s) ? resolve(performance.now()) : look(resolve));
+window.opened = new Promise(function look(resolve, reject) {
+    if (performance.now() > 60000) return reject(new Error("the view did not open"));
+    requestAnimationFrame(() => (%s) ? resolve(performance.now()) : look(resolve, reject));
 });
 """
 
@@ -95,14 +95,21 @@ def _busy_zones(settings: Settings) -> Iterator[None]:
         producer.flush(10)
 
 
-def _open_ms(browser: Browser, url: str, ready: str) -> float:
-    """From the start of navigation, with an empty cache."""
+def _open_ms(browser: Browser, url: str, ready: str) -> tuple[float, float]:
+    """From the start of navigation, with an empty cache: the time, and the CPU time of all the browser's processes."""
+    session = browser.new_browser_cdp_session()
+
+    def cpu_s() -> dict[int, float]:
+        return {each["id"]: each["cpuTime"] for each in session.send("SystemInfo.getProcessInfo")["processInfo"]}
+
     with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context:
         page = context.new_page()
         page.add_init_script(STOPWATCH % ready)
+        time.sleep(0.5)  # for the new window to settle
+        before_s = cpu_s()
         page.goto(url, wait_until="commit")
-        page.wait_for_function("() => window.opened", timeout=60_000)
-        return float(page.evaluate("window.opened"))
+        opened_ms = page.evaluate("window.opened")
+        return opened_ms, 1000 * sum(seconds - before_s.get(pid, 0) for pid, seconds in cpu_s().items())
 
 
 def _usage(pid: int) -> tuple[float, float]:
@@ -113,15 +120,22 @@ def _usage(pid: int) -> tuple[float, float]:
 
 
 def _measure(url: str, pid: int, quick: bool) -> list[Row]:
-    rows, runs, seconds = [], 3 if quick else 7, 3 if quick else 15
+    rows, runs, seconds = [], 1 if quick else 5, 3 if quick else 10
     with chromium() as browser:
         _open_ms(browser, url, OPEN["Live"])  # until the server has started and heard from every zone
-        floor_ms = statistics.median(_open_ms(browser, f"{url}static/icon.svg", "count('svg')") for _ in range(runs))
+
+        def medians(address: str, ready: str) -> list[float]:
+            results = [_open_ms(browser, url + address, ready) for _ in range(runs)]
+            return [statistics.median(column) for column in zip(*results, strict=True)]
+
+        floors = medians("static/icon.svg", "count('svg')")
         for view, ready in OPEN.items():
-            times_ms = [_open_ms(browser, f"{url}#{view.lower()}", ready) for _ in range(runs)]
-            median_ms = statistics.median(times_ms)
-            ours = f"{median_ms:.0f} ms (slowest {max(times_ms):.0f}, goal {GOAL_MS})"
-            rows.append((f"Open {view}", ours, f"one static file: {floor_ms:.0f} ms", f"{median_ms / floor_ms:.1f}x"))
+            for what, ours, floor in zip(
+                ("", ", browser CPU"), medians(f"#{view.lower()}", ready), floors, strict=True
+            ):
+                rows.append(
+                    (f"Open {view}{what}", f"{ours:.0f} ms", f"one file: {floor:.0f} ms", f"{ours / floor:.1f}x")
+                )
     began_s = time.monotonic()
     with urllib.request.urlopen(f"{url}api/events.csv") as response:
         lines = response.read().count(b"\n")

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from schemas.records import SECOND_US
@@ -23,6 +24,7 @@ HEADER = (
     "replayed",
 )
 _PAGE = 2000
+_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 
 def csv_chunks(store: Store, wanted: Selection) -> Iterator[bytes]:
@@ -54,7 +56,8 @@ def _row(event: dict[str, Any]) -> tuple[Any, ...]:
     )
 
 
+@lru_cache(maxsize=4096)
 def _text(value: str) -> str:
     """An apostrophe keeps a spreadsheet from running the cell as a formula."""
-    risky = value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    risky = value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(_FORMULA_SIGNS)
     return f"'{value}" if risky else value
