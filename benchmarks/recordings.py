@@ -1,6 +1,6 @@
 """How much faster than real time `recognize` and `evaluate` run an 8-camera recording, start-up aside."""
 
-import resource
+import os
 import subprocess
 import sys
 import time
@@ -25,11 +25,14 @@ def write_recording(path: Path, scene: Scene, rounds: int) -> Path:
     return path
 
 
-def cpu_s(command: str, path: Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "streams.cli", command, path, "--json"], capture_output=True, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def cost(command: str, path: Path) -> tuple[float, float]:
+    """CPU-seconds, and the peak of memory in megabytes."""
+    arguments = [sys.executable, "-m", "streams.cli", command, str(path), "--json"]
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, arguments)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
 
 
 def run(quick: bool = False) -> list[Row]:
@@ -43,10 +46,16 @@ def run(quick: bool = False) -> list[Row]:
             sum(1 for _ in fastavro.reader(file))
         floor = (seconds + scene.duration_s) / (time.process_time() - began)
         for command in ("recognize", "evaluate"):
-            speed = seconds / (cpu_s(command, long) - cpu_s(command, short))
+            (short_s, short_mb), (long_s, long_mb) = cost(command, short), cost(command, long)
+            speed = seconds / (long_s - short_s)
             what = f"{command}, {CAMERAS} cameras, {seconds // 60} minutes: times real time"
             rows.append(
-                (what, f"{speed:,.0f}", f"{floor:,.0f} (fastavro only reads it)", f"{floor / speed:.1f}x floor")
+                (
+                    what,
+                    f"{speed:,.0f} ({long_mb:.0f} MB; {short_mb:.0f} MB for {scene.duration_s} s)",
+                    f"{floor:,.0f} (fastavro only reads it)",
+                    f"{floor / speed:.1f}x floor",
+                )
             )
     return rows
 

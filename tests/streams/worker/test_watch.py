@@ -4,6 +4,7 @@ import pytest
 
 from schemas.records import SECOND_US, Control
 from schemas.settings import Settings
+from streams.worker import metrics
 from streams.worker.partition import Partition
 from streams.worker.watch import ABANDONED_REPLAY_S, Watch
 from tests.chain import START_US, chain_model, timeline
@@ -65,3 +66,12 @@ def test_the_rate_of_statuses_is_bounded_but_a_change_goes_out_at_once(work, zon
 
     assert sum(len(work.feed([record], 100 + at, zones)) for at, record in enumerate(records)) == reports
     assert work.feed([last], 119.01, zones)[0].cameras[0].state == "offline"
+
+
+def test_late_records_are_counted(work):
+    before, records = metrics.REGISTRY.get_sample_value("actionstream_late_records_total"), timeline("a", "p" * 20)
+
+    (status,) = work.feed([*records[:3], *records[5:], *records[3:5]])
+
+    assert status.cameras[0].late == 2
+    assert metrics.REGISTRY.get_sample_value("actionstream_late_records_total") == before + 2
