@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import av
 import cv2
 import numpy as np
+from aiokafka.codec import lz4_encode
 from threadpoolctl import threadpool_limits
 
 from benchmarks.table import Row, main
@@ -33,6 +34,7 @@ MAIN_SIZE = (960, 720)
 BUSY: list[Step] = [("empty", 1), "walk", ("wave_two", 3), ("jumping_jacks", 3), ("punch", 3), "walk", ("clap", 9)]
 EMPTY: list[Step] = [("empty", 30)]
 MAX_MEMORY_MB = 200
+FRAMING_BYTES = 70  # of a Kafka batch that holds one record
 
 
 def film(path: Path, script: list[Step], size: tuple[int, int], seconds: float) -> Path:
@@ -101,7 +103,8 @@ def cost_rows(name: str, path: Path, rounds: int, full_size: bool = False) -> li
 def bandwidth_row(name: str, path: Path, state: str) -> Row:
     records = list(file_records(lone_camera(path)))
     chosen = [record for record in records if record.state == state]
-    ours = sum(len(FEATURES.encode(record)) + len(record.zone) for record in chosen)
+    values = (FEATURES.encode(record) for record in chosen)
+    ours = sum(min(len(value), len(lz4_encode(value))) + len(chosen[0].zone) + FRAMING_BYTES for value in values)
     ours_kb_s = ours / 1000 / (sum(record.end_us - record.start_us for record in chosen) / SECOND_US)
     video_kb_s = path.stat().st_size / 1000 / ((records[-1].start_us - records[0].start_us) / SECOND_US)
     return (

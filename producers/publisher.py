@@ -49,7 +49,7 @@ class Publisher:
         self._per_camera = round(queue_s * SECOND_US / WINDOW_US)
         # Retries are ours, with a fresh send time. The worker drops the repeats that they may cause.
         retries = {"enable.idempotence": False, "retries": 0, "max.in.flight": 1, "message.timeout.ms": 15_000}
-        self._producer = make_producer(settings, retries | {"acks": "all", "linger.ms": 2})
+        self._producer = make_producer(settings, retries | {"acks": "all", "linger.ms": 2, "compression.type": "lz4"})
         self._lanes: dict[tuple[str, bool], _Lane] = {}
         self._changed = threading.Condition()
         self._closing = self._away = False

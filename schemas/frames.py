@@ -40,7 +40,9 @@ class Frames:
             rows = np.packbits(pictures, axis=2)
             rows[:, 1:] ^= rows[:, :-1].copy()  # neighbouring rows are alike, so this compresses far better
             parts.append(rows)
-        return zlib.compress(b"".join(part.tobytes() for part in parts))
+        # These settings compress such short runs nearly as well as the default ones, in under half the time.
+        deflate = zlib.compressobj(wbits=12, memLevel=5, strategy=zlib.Z_RLE)
+        return deflate.compress(b"".join(part.tobytes() for part in parts)) + deflate.flush()
 
     @classmethod
     def of(cls, records: Iterable[Features]) -> Self:
