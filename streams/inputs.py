@@ -186,10 +186,14 @@ def read_takes(inputs: Sequence[Input], progress: Progress) -> list[Take]:
     for each in inputs:
         entries = merge(list(islice(extracted, len(each.cameras)))) if isinstance(each, FileInput) else each.entries()
         takes.append(take := make_take(each.name, entries, each.labels or [], each.origin_us))
-        if late := [label for label in take.labels if label.start_s >= take.duration_s]:
-            log.warning("%s lasts %.1f s, but %d of its labels start after that", each.name, take.duration_s, len(late))
+        warn_of_late_labels(take.name, take.labels, take.duration_s)
     progress(1)
     return takes
+
+
+def warn_of_late_labels(name: str, labels: Sequence[Label], duration_s: float) -> None:
+    if late := sum(label.start_s >= duration_s for label in labels):
+        log.warning("%s lasts %.1f s, but %d of its labels start after that", name, duration_s, late)
 
 
 def _exists(path: Path) -> bool:

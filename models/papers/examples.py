@@ -29,7 +29,6 @@ class Examples:
     actions: np.ndarray  # indices, or NO_ACTION
     views: np.ndarray  # continuous view positions; NaN where bearing or facing is unknown
     energy: np.ndarray
-    whole: np.ndarray  # the window is a label from start to end
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
@@ -37,9 +36,7 @@ class Examples:
     @classmethod
     def still(cls, size: int) -> Self:
         """A body that does not move: the one example of no action that even a set of clips has."""
-        return cls(
-            np.zeros((1, size), np.float32), np.array([NO_ACTION]), np.array([np.nan]), np.zeros(1), np.zeros(1, bool)
-        )
+        return cls(np.zeros((1, size), np.float32), np.array([NO_ACTION]), np.array([np.nan]), np.zeros(1))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -65,10 +62,9 @@ def cut_examples(
                 pictures = pictures_of(found, descriptor)
                 position = view_position(facing_deg, np.array([sight.azimuth_deg for sight in found], float), views)
                 energy = np.concatenate([sight.energy for sight in found])
-                whole = np.full(len(found), start_s == label.start_s and end_s == label.end_s)
                 for side in (1, -1) if mirror else (1,):
                     values = descriptor.describe(pictures[..., ::side])
-                    parts.append(Examples(values, np.full(len(found), action), side * position % views, energy, whole))
+                    parts.append(Examples(values, np.full(len(found), action), side * position % views, energy))
         progress((done + 1) / len(stretches))
     return parts
 
@@ -91,12 +87,13 @@ def _windows(
     """The label itself, then pieces of it like those that the growing window meets; each with tracks that cover it."""
     duration_s = label.end_s - label.start_s
     spans = [] if label.action == OTHER else [(label.start_s, min(label.end_s, label.start_s + LONGEST_WHOLE_S))]
-    if duration_s >= shortest_s * (1 - 2 * OVERHANG):
+    if label.action != OTHER or duration_s >= shortest_s * (1 - 2 * OVERHANG):
         count = min(max(round(duration_s / STRIDE_S), 3), MOST_PIECES)
         for index in range(count):
             # The golden ratio spreads the lengths evenly over the places, with no random numbers.
             length_s = shortest_s + (index * 0.618 % 1) * max(min(longest_s, duration_s) - shortest_s, 0)
-            first_s, last_s = label.start_s - OVERHANG * length_s, label.end_s - (1 - OVERHANG) * length_s
+            outside_s = max(OVERHANG * length_s, length_s - duration_s)
+            first_s, last_s = label.start_s - outside_s, label.end_s + outside_s - length_s
             start_s = first_s + (last_s - first_s) * (index + 0.5) / count
             spans.append((start_s, start_s + length_s))
 

@@ -89,6 +89,7 @@ def _sectors(side: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     sector = (np.arctan2(x - side / 2, side / 2 - y) / 2 / np.pi % 1 * count).astype(int)
     area = np.zeros((side, side, count), np.float32)
     np.add.at(area, (y.astype(int), x.astype(int), sector), 1)
+    area = area + area[:, ::-1, ::-1]  # a point on the line between two sectors must not favour one side
     area = area.reshape(-1, count) / area.sum((0, 1))
     distance = np.hypot(*(np.mgrid[:side, :side] + 0.5) * 2 / side - 1).astype(np.float32)
     return area, area * distance.reshape(-1, 1)

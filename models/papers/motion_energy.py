@@ -48,7 +48,9 @@ class Lmei(MotionEnergy):
         return self.side**2
 
     def describe(self, pictures: np.ndarray) -> np.ndarray:
-        return np.sqrt(pictures.reshape(len(pictures), -1))
+        """Roots, scaled halfway to a length of one: vigour varies by person, yet still tells actions apart."""
+        energy = pictures.reshape(len(pictures), -1)
+        return np.sqrt(energy / np.sqrt(energy.sum(1, keepdims=True) + np.float32(1e-6)))
 
 
 @dataclass(frozen=True)

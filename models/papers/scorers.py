@@ -11,22 +11,21 @@ from models.method import Progress
 from models.papers.examples import NO_ACTION, Examples
 from models.papers.options import Classifier
 
-VIEW_REACH = 0.75  # in view sets: an example near the edge of its set serves the next set too
-MOST_NEGATIVES = 3000
+MOST_OTHERS, MOST_IDLE = 2000, 700  # examples against which one two-class scorer is fitted
 SHRINKAGE = 0.05
-PENALTY = 0.01
-TOLERANCE = 0.5
+SVM_C, LOGISTIC_C = 0.01, 0.1
+TOLERANCE = 0.4  # of two-class LDA's score, as a share of the distance between the two means
 NEAREST_SHRINKAGE = 0.3
-TEMPERATURE = 4.0
-MOT_SHARPNESS = 100
+TEMPERATURE = 4.0  # softens the nearest mean's scores, so that one camera cannot outvote the rest
+MOT_SHARPNESS = 100  # plain MoT has no LDA to set the scale of its distances
 _NEVER = -1e4
 
 Linear = tuple[np.ndarray, np.ndarray]
 
 
 def in_view(examples: Examples, view: int, views: int) -> np.ndarray:
-    """An example whose view is unknown serves every set."""
-    return ~(np.abs((examples.views - view + views / 2) % views - views / 2) > VIEW_REACH)
+    """An example whose view is unknown serves every set, and one on the edge of two serves both."""
+    return ~(np.abs((examples.views - view + views / 2) % views - views / 2) > 0.5)
 
 
 def positives(examples: Examples, action: int, view: int, views: int) -> np.ndarray:
@@ -40,17 +39,15 @@ def fit_two_class(examples: Examples, actions: int, views: int, classifier: Clas
     mean, spread = examples.values.mean(0), examples.values.std(0).mean() + 1e-6
     values = ((examples.values - mean) / spread).astype(float)
     weights, bias = np.zeros((views, actions, values.shape[1])), np.zeros((views, actions))
-    random = np.random.default_rng(0)
+    random, idle = np.random.default_rng(0), np.flatnonzero(examples.actions == NO_ACTION)
     for view, action in np.ndindex(views, actions):
         right = values[positives(examples, action, view, views)]
-        others = np.flatnonzero((examples.actions != action) & (ALL or in_view(examples, view, views)))
-        wrong = values[random.permutation(others)[:MOST_NEGATIVES]]
+        # From every view, since the fusion also shows this scorer the cameras of wrong configurations.
+        others = np.flatnonzero((examples.actions != action) & (examples.actions != NO_ACTION))
+        wrong = values[np.r_[random.permutation(others)[:MOST_OTHERS], random.permutation(idle)[:MOST_IDLE]]]
         weights[view, action], bias[view, action] = _two_class(right, wrong, classifier)
         progress((view * actions + action + 1) / bias.size)
     return weights / spread, bias - weights @ mean / spread
-
-
-ALL = True
 
 
 def _two_class(right: np.ndarray, wrong: np.ndarray, classifier: Classifier) -> tuple[np.ndarray, float]:
@@ -61,10 +58,10 @@ def _two_class(right: np.ndarray, wrong: np.ndarray, classifier: Classifier) -> 
         weights /= TOLERANCE * (right.mean(0) - wrong.mean(0)) @ weights + 1e-9
         return weights, -right.mean(0) @ weights
     if classifier == "logistic":
-        fitted = LogisticRegression(C=10 * PENALTY, class_weight="balanced").fit(values, truth)
+        fitted = LogisticRegression(C=LOGISTIC_C, class_weight="balanced").fit(values, truth)
         return fitted.coef_[0], fitted.intercept_[0]
     if classifier == "svm":
-        weights = LinearSVC(C=PENALTY, class_weight="balanced", dual=False, tol=1e-2).fit(values, truth).coef_[0]
+        weights = LinearSVC(C=SVM_C, class_weight="balanced", dual=False, tol=1e-2).fit(values, truth).coef_[0]
     else:  # the two classes share each variance, which makes it linear
         bayes = GaussianNB().fit(values, truth)
         weights = (bayes.theta_[1] - bayes.theta_[0]) / (bayes.var_.mean(0) + 1e-3)

@@ -9,19 +9,21 @@ import numpy as np
 from models.views import configurations
 
 Link = Literal["distance", "sigmoid", "nearest"]
+VIEW_SHARPNESS = 0.2
 
 
 def view_scores(values: np.ndarray, weights: np.ndarray, bias: np.ndarray, link: Link) -> np.ndarray:
     """(rows, views, classes), from 0 to 1. `weights` is (views, classes, size), and `bias` (views, classes)."""
-    linear = values @ weights.reshape(bias.size, -1).T + bias.ravel()
-    if link == "distance":  # `linear` is the projection's distance from the action's mean, in units of its tolerance
-        scores = np.exp(-0.5 * linear**2)
-    elif link == "sigmoid":
-        scores = 0.5 + 0.5 * np.tanh(linear / 2)
-    else:  # `linear` falls with the squared distance from each class's mean
-        scores = np.exp(linear - linear.max(1, keepdims=True))
-        scores /= scores.sum(1, keepdims=True)
-    return scores.reshape(len(values), *bias.shape)
+    linear = (values @ weights.reshape(bias.size, -1).T).reshape(len(values), *bias.shape) + bias
+    if link == "distance":  # how far the projection lies beyond the action's mean, away from the rest
+        return np.exp(-0.5 * np.minimum(linear, 0) ** 2)
+    if link == "sigmoid":
+        return 0.5 + 0.5 * np.tanh(linear / 2)
+    # Minus half the squared distance from each mean. Actions compete by their nearest view. Other views keep at
+    # least half of that score, since a camera is often sure of the action and wrong about the view.
+    nearest = linear.max(1, keepdims=True)
+    odds = np.exp(nearest - nearest.max(2, keepdims=True))
+    return odds / odds.sum(2, keepdims=True) * (0.5 + 0.5 * np.exp(VIEW_SHARPNESS * (linear - nearest)))
 
 
 _configurations = lru_cache(256)(configurations)

@@ -16,8 +16,8 @@ from schemas.errors import UserError
 from schemas.labels import OTHER
 from schemas.model_file import Model
 
-SHORTEST_S = (0.8, 1.2)  # bounds on the first window, which is otherwise the shortest label
-LONGEST_S = 2.4
+SHORTEST_S = (0.4, 2.0)  # bounds on the first window
+MOST_GROWTH_S = 0.6
 CUTTING_SHARE = 0.6
 
 
@@ -37,9 +37,10 @@ def train(
 
 
 def _window_lengths(durations_s: Sequence[float], options: Options) -> tuple[float, float]:
-    """The labels' own range, within bounds: a long label is many repetitions, which are matched one by one."""
-    shortest_s = options.shortest or min(float(np.clip(min(durations_s), *SHORTEST_S)), options.longest or np.inf)
-    return shortest_s, options.longest or max(shortest_s, min(max(durations_s), LONGEST_S))
+    """A long label is many repetitions, matched a few at a time. One very short label must not set the pace for all."""
+    fitting_s = float(np.clip(max(min(durations_s), np.median(durations_s) / 2), *SHORTEST_S))
+    shortest_s = options.shortest or min(fitting_s, options.longest or fitting_s)
+    return shortest_s, options.longest or float(np.clip(max(durations_s), shortest_s, shortest_s + MOST_GROWTH_S))
 
 
 def fit(

@@ -60,8 +60,8 @@ def evaluate(
     from streams.inputs import find_inputs, read_takes
 
     methods, options = list(dict.fromkeys(method or ["default"])), split_settings(option)
-    for name in method or []:
-        method_named(name)
+    for name in methods if cross_validate else []:
+        method_named(name).parse_options(options)
     models = {} if cross_validate else _models(model or [])
     inputs = find_inputs(data, input and input.value, split_names(cameras))
     runs.rename_labels(inputs, _renamings(rename or []))
@@ -84,7 +84,8 @@ def evaluate(
             scored = runs.evaluate_models(models, inputs, bool(report), lambda share: progress("Scoring", share))
         heads = [{"name": name, "method": each.method, "model": each.id} for name, each in models.items()]
 
-    result["models"] = columns = [head | figures.figures_of(scored, index) for index, head in enumerate(heads)]
+    columns: list[figures.Figures] = [head | figures.figures_of(scored, index) for index, head in enumerate(heads)]
+    result["models"] = columns
     for caution in figures.cautions(columns):
         typer.echo(f"warning: {caution}", err=True)
     if as_json:

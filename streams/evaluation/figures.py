@@ -63,7 +63,8 @@ def cautions(models: Sequence[Figures]) -> Iterator[str]:
 def overview(models: Sequence[Figures], inputs: int) -> str:
     first = models[0]
     minutes, seconds = divmod(round(first["duration_s"]), 60)
-    return f"Inputs: {inputs}, {minutes} min {seconds} s in all. Labels: {first['actions']} of actions, {first['others']} of other movement."
+    labels = f"{first['actions']} of actions, {first['others']} of other movement"
+    return f"Inputs: {inputs}, {minutes} min {seconds} s in all. Labels: {labels}."
 
 
 def table(models: Sequence[Figures]) -> list[list[str]]:

@@ -69,7 +69,7 @@ def matches_by_views(models: Sequence[Figures]) -> str:
 def heat_picture(values: np.ndarray) -> str:
     """Scaled to its own brightest cell. The root shows faint motion too."""
     data = io.BytesIO()
-    imsave(data, np.sqrt(values), vmin=0, cmap="magma", format="png", metadata={"Software": None})
+    imsave(data, np.sqrt(values), vmin=0, cmap="magma", format="png", metadata={"Software": "actionstream"})
     return _data_url("image/png", data)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from models.metrics import Detection
@@ -28,25 +29,25 @@ def prepare_report(folder: Path) -> Path:
 
 
 def write_report(page: Path, result: Mapping[str, Any], scored: Sequence[Scored]) -> None:
-    models = result["models"]
-    parts = [
-        _HEAD,
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">',
-        f"<style>{(files('streams.evaluation') / 'report.css').read_text()}</style>",
-        f"<h1>Evaluation</h1><p>{overview(models, len(scored))}</p>",
-        f"<p>Each person was left out of training in turn: {escape(', '.join(result['groups']))}.</p>"
-        if "groups" in result
-        else "",
-        *(f'<p class="caution">{escape(caution)}.</p>' for caution in cautions(models)),
-        _figures(models),
-    ]
-    if models[0]["actions"]:
-        parts += [
-            "<h2>Cut actions</h2><p>Each action is classified given its start and end. Labels run down, and answers across.</p>"
-        ]
-        parts += [_side_by_side(models, map(_confusion, models)), *_experiments(models)]
-    parts += ["<h2>Timelines</h2>", *_timelines(models, scored), *_templates(scored)]
-    page.write_text("\n".join(parts), encoding="utf-8")
+    models, own = result["models"], files("streams.evaluation")
+    notes = [overview(models, len(scored))]
+    if "groups" in result:
+        notes.append(f"Each person was left out of training in turn: {', '.join(result['groups'])}.")
+    paragraphs = [f"<p>{escape(note)}</p>" for note in notes]
+    paragraphs += [f'<p class="caution">{escape(caution)}.</p>' for caution in cautions(models)]
+    sweeps = (f'<img class="plot" src="{plots.matches_by_threshold(m)}" alt="Matches by threshold">' for m in models)
+    body = Template((own / "report.html").read_text()).substitute(
+        style=(own / "report.css").read_text(),
+        notes="".join(paragraphs),
+        figures=_figures(models),
+        confusions=_side_by_side(models, map(_confusion, models)),
+        accuracy_plot=plots.accuracy_by_views(models),
+        sweeps=_side_by_side(models, sweeps),
+        matches_plot=plots.matches_by_views(models),
+        timelines="\n".join(_timelines(models, scored)),
+        templates=_templates(scored),
+    )
+    page.write_text(f"{_HEAD}\n{body}", encoding="utf-8")
 
 
 def _side_by_side(models: Sequence[Figures], contents: Iterable[str]) -> str:
@@ -56,7 +57,7 @@ def _side_by_side(models: Sequence[Figures], contents: Iterable[str]) -> str:
 
 def _table(kind: str, head: str, rows: Iterable[tuple[str, Iterable[str]]]) -> str:
     body = "".join(f"<tr><th>{escape(title)}</th>{''.join(cells)}</tr>" for title, cells in rows)
-    return f'<div class="wide"><table class="{kind}"><thead><tr><th></th>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    return f'<div class="wide"><table class="{kind}"><thead><tr><th></th>{head}</tr></thead>{body}</table></div>'
 
 
 def _figures(models: Sequence[Figures]) -> str:
@@ -81,29 +82,6 @@ def _confusion(model: Figures) -> str:
     )
 
 
-def _plot(url: str, description: str) -> str:
-    return f'<img class="plot" src="{url}" alt="{description}">'
-
-
-def _experiments(models: Sequence[Figures]) -> list[str]:
-    sweeps = (_plot(plots.matches_by_threshold(model), "True and false matches by threshold") for model in models)
-    return [
-        "<h2>1. Accuracy against the number of views</h2>",
-        "<p>For each label, the cameras that see the most motion of its action are removed first.</p>",
-        _plot(plots.accuracy_by_views(models), "Accuracy by number of views"),
-        "<h2>2. True and false matches against the threshold</h2>",
-        "<p>The default method has no threshold to set, so its events are filtered by their confidence.</p>"
-        if any(model["method"] == "default" for model in models)
-        else "",
-        _side_by_side(models, sweeps),
-        "<h2>3. Matches at 20% false matches, against the number of views</h2>",
-        "<p>Where false matches stay below 20%, the threshold with the most true matches is shown.</p>"
-        if models[0]["others"]
-        else f'<p class="caution">No label is <code>{OTHER}</code>, so false matches cannot be counted: this shows the threshold with the most true matches.</p>',
-        _plot(plots.matches_by_views(models), "True matches and misclassifications by number of views"),
-    ]
-
-
 def _timelines(models: Sequence[Figures], scored: Sequence[Scored]) -> list[str]:
     actions = {label.action for each in scored for label in each.labels}
     actions |= {found.action for each in scored for outcome in each.outcomes for found in outcome.detections}
@@ -120,9 +98,8 @@ def _timelines(models: Sequence[Figures], scored: Sequence[Scored]) -> list[str]
         for model, outcome in zip(models, each.outcomes, strict=True):
             rows.append(_track(model["name"], outcome.detections, length_s, colours))
         axis = "".join(f"<span>{length_s * step / 4:.{int(length_s < 40)}f} s</span>" for step in range(5))
-        parts.append(
-            f'<h3>{escape(each.name)}</h3><div class="wide"><div class="timeline">{"".join(rows)}<span></span><div class="axis">{axis}</div></div></div>'
-        )
+        rows.append(f'<span></span><div class="axis">{axis}</div>')
+        parts.append(f'<h3>{escape(each.name)}</h3><div class="wide"><div class="timeline">{"".join(rows)}</div></div>')
     return parts
 
 
@@ -136,10 +113,8 @@ def _track(name: str, spans: Sequence[Label | Detection], length_s: float, colou
     return f'<span title="{escape(name)}">{escape(name)}</span><div class="track">{bars}</div>'
 
 
-def _templates(scored: Sequence[Scored]) -> list[str]:
+def _templates(scored: Sequence[Scored]) -> str:
     templates = added(each.templates for each in scored)
-    if not templates:
-        return []
     views = [view for view in (*VIEWS, UNKNOWN_VIEW) if any(key.view == view for key in templates)]
     columns = [(layer, view, "first" if view == views[0] else "") for layer in range(len(LAYERS)) for view in views]
 
@@ -155,9 +130,4 @@ def _templates(scored: Sequence[Scored]) -> list[str]:
     if views != [UNKNOWN_VIEW]:
         head += "</tr><tr><th></th>" + "".join(f'<th class="{kind}">{view}</th>' for _, view, kind in columns)
     rows = ((action, [cell(action, *column) for column in columns]) for action in sorted({k.action for k in templates}))
-    return [
-        "<h2>Templates</h2><p>The mean of each action in this data, by the side that the camera saw."
-        " <code>lmei-lda</code> and <code>hog-svm</code> describe the motion energy, and <code>amot</code> the momenta."
-        " Each picture is scaled to its own brightest part.</p>",
-        _table("templates", head, rows),
-    ]
+    return _table("templates", head, rows)

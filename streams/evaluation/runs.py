@@ -1,6 +1,5 @@
 """Runs given models, or cross-validates methods, over the data."""
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,14 +13,11 @@ from schemas.model_file import Model
 from schemas.records import Entry
 from streams.evaluation.parallel import on_all_cores, on_cores_if_slow
 from streams.evaluation.scoring import Outcome, score
-from streams.inputs import FileInput, Input, read_takes
+from streams.inputs import FileInput, Input, read_takes, warn_of_late_labels
 
 if TYPE_CHECKING:  # these bring in OpenCV and pydantic, which figures alone do not need
     from streams.evaluation.experiments import Trials
     from streams.evaluation.templates import Templates
-
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -83,8 +79,7 @@ def _score_input(models: Sequence[Model], experiments: bool, source: Input, prog
 
     joined, labels = Joined(source.name, entries(), source.origin_us), source.labels or []
     outcomes = score(models, joined, labels, source.origin_us)
-    if late := sum(label.start_s >= joined.duration_s for label in labels):
-        log.warning("%s lasts %.1f s, but %d of its labels start after that", source.name, joined.duration_s, late)
+    warn_of_late_labels(source.name, labels, joined.duration_s)
     return Scored(source.name, joined.duration_s, labels, [model.actions for model in models], outcomes)
 
 
