@@ -1,12 +1,13 @@
 """The events and status topics, read from where these rules left off."""
 
 import logging
-from contextlib import suppress
+from contextlib import closing
 
 import psutil
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
-from producers.kafka import REQUEST_TIMEOUT_S
+from producers.kafka import REQUEST_TIMEOUT_S, client_config
 from schemas.errors import UserError
 from schemas.records import SECOND_US
 from schemas.settings import Settings
@@ -14,6 +15,8 @@ from streams.alerts.store import Offsets, Store
 from streams.reading import Reader, make_consumer
 
 log = logging.getLogger(__name__)
+
+COMMIT_TIMEOUT_S = 5
 
 
 class Feed:
@@ -25,11 +28,10 @@ class Feed:
 
     def __init__(self, settings: Settings, store: Store, group: str) -> None:
         self._settings, self._store = settings, store
-        # Closing waits for pending commits, and with the broker away they stay pending for these times.
-        patience = {"session.timeout.ms": 1000, "heartbeat.interval.ms": 300, "socket.timeout.ms": 5000}
-        self._group = make_consumer(settings, {"group.id": group} | patience)
+        # Not a consumer: closing one waits for its pending commits, for ever if the broker has gone.
+        self._admin, self._group = AdminClient(client_config(settings)), group
         try:
-            metadata = self._group.list_topics(timeout=REQUEST_TIMEOUT_S)
+            metadata = self._admin.list_topics(timeout=REQUEST_TIMEOUT_S)
             self.cluster = metadata.cluster_id or ""
             events, status = (metadata.topics[topic] for topic in (settings.topics.events, settings.topics.status))
             self.events, _ = self._open(settings.topics.events, list(events.partitions))
@@ -41,8 +43,9 @@ class Feed:
         """A reader, and whether it goes on with no gap."""
         saved = self._store.offsets(self.cluster, topic)
         if not saved and topic == self._settings.topics.events:
-            asked = [TopicPartition(topic, partition) for partition in partitions]
-            committed = self._group.committed(asked, REQUEST_TIMEOUT_S)
+            # Unlike the admin client, a consumer waits for a new broker's group coordinator.
+            with closing(make_consumer(self._settings, {"group.id": self._group})) as consumer:
+                committed = consumer.committed([TopicPartition(topic, part) for part in partitions], REQUEST_TIMEOUT_S)
             saved = {found.partition: found.offset for found in committed if found.offset >= 0}
         if not saved:
             launched_us = round(psutil.Process().create_time() * SECOND_US)
@@ -62,10 +65,13 @@ class Feed:
     def commit(self) -> None:
         """Call it only once the state file has these offsets."""
         topic, positions = self.events.topic, dict(self.events.positions)
-        self._group.poll(0)
-        with suppress(KafkaException):  # the next commit makes up for it
-            self._group.commit(offsets=[TopicPartition(topic, *place) for place in positions.items()])
+        asked = ConsumerGroupTopicPartitions(
+            self._group, [TopicPartition(topic, *place) for place in positions.items()]
+        )
+        self._admin.poll(0)
+        # Nothing waits for the answer: if it fails, the next commit makes up for it.
+        self._admin.alter_consumer_group_offsets([asked], request_timeout=COMMIT_TIMEOUT_S)
 
     def close(self) -> None:
-        for client in (self.events, self.status, self._group):
-            client.close()
+        self.events.close()
+        self.status.close()
