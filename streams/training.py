@@ -2,8 +2,10 @@
 
 import multiprocessing
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +42,9 @@ def train_files(
     takes = load_takes(paths, input, lambda share: progress("Reading", share))
     check_examples(takes)
     split = split_takes(takes) if held_out else None
-    with multiprocessing.get_context("spawn").Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        scoring = split and pool.apply_async(_held_out, (split, method, options))
+    with _scoring(split, method, options) as figures:
         model = learn(takes, method, options, lambda share: progress("Training", share))
-        if scoring:
-            model = replace(model, card=model.card | {"held_out": scoring.get()})
+        model = replace(model, card=model.card | {"held_out": figures()})
     draft = output.with_name(f".{output.name}.part")
     draft.write_bytes(model.data)
     draft.replace(output)
@@ -62,6 +62,31 @@ def _check_output(output: Path) -> None:
             raise UserError(f"{output} exists and is not a model; choose another name") from None
 
 
-def _held_out(split: Split, method: str, options: Mapping[str, str]) -> dict[str, Any]:
+@contextmanager
+def _scoring(split: Split | None, method: str, options: Mapping[str, str]) -> Iterator[Callable[[], Any]]:
+    """Scores the split in a process of its own. A pool would hang if a signal ended its worker too."""
+    if split is None:
+        yield lambda: None
+        return
+    context = multiprocessing.get_context("spawn")
+    results, answer = context.Pipe(duplex=False)
+    child = context.Process(target=_score, args=(split, method, options, answer), daemon=True)
+    child.start()
+    answer.close()
+
+    def figures() -> Any:
+        with suppress(EOFError):  # the model is worth keeping even so
+            return results.recv()
+
+    try:
+        yield figures
+    finally:
+        child.kill()
+        child.join()
+
+
+def _score(split: Split, method: str, options: Mapping[str, str], answer: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     how, kept, rest = split
-    return score_held_out(learn(kept, method, options, lambda _: None), how, rest)
+    with suppress(UserError):  # a part may be too little for the method
+        answer.send(score_held_out(learn(kept, method, options, lambda _: None), how, rest))

@@ -54,7 +54,7 @@ def train(
         found = "" if figures["f1_50"] is None else f"; finding them unaided, segment F1 {figures['f1_50']:.2f}"
         typer.echo(f"Leaving out {figures['split']}: {figures['accuracy']:.0%} of actions named rightly{found}")
     elif held_out:
-        typer.echo("There is too little data to leave any out, so the model is untested.")
+        typer.echo("No part of the data could be left out and scored, so the model is untested.")
 
 
 @app.command(epilog="Example: actionstream recognize clip.mp4")

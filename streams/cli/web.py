@@ -30,7 +30,10 @@ def web(
 
     page = make_app(load_settings(), host, data, Bounds(keep_events, keep_days, keep_mb))
     listener, address = listen(host, port)
-    typer.echo(address)
-    if open_browser:  # some browsers do not return until they are closed
-        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    serve(page, listener)
+
+    def announce() -> None:
+        typer.echo(address)
+        if open_browser:  # some browsers do not return until they are closed
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    serve(page, listener, announce)

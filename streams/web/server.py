@@ -3,12 +3,13 @@
 import asyncio
 import socket
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from producers.kafka import connect
 from schemas.errors import UserError
 from schemas.settings import Settings
 from streams.web import forms
@@ -18,7 +19,7 @@ from streams.web.feed import Feed
 from streams.web.guard import HEADERS, Guard, is_loopback
 from streams.web.recordings import Conflict, Recordings
 from streams.web.shelf import Shelf
-from streams.web.store import Bounds, Store
+from streams.web.store import Bounds, Selection, Store
 from streams.web.teaching import Teaching
 from streams.web.trainer import Trainer
 from streams.web.watching import Watching
@@ -51,6 +52,8 @@ def make_app(settings: Settings, host: str, folder: Path, bounds: Bounds) -> web
         return guard.sign_in(request, (await forms.parse(request, forms.SignIn)).token)
 
     async def running(_: web.Application) -> AsyncIterator[None]:
+        if not store.count(Selection()):  # with nothing stored and no broker, the page would have nothing to show
+            connect(settings)
         feed.start()
         yield
         await asyncio.gather(trainer.cancel(), asyncio.to_thread(capture.stop), asyncio.to_thread(feed.stop))
@@ -78,9 +81,11 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{name}:{listener.getsockname()[1]}/"
 
 
-def serve(app: web.Application, listener: socket.socket) -> None:
+def serve(app: web.Application, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Until Ctrl-C or SIGTERM."""
-    web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=1, handler_cancellation=True)
+    web.run_app(
+        app, sock=listener, print=lambda _: on_ready(), access_log=None, shutdown_timeout=1, handler_cancellation=True
+    )
 
 
 async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:

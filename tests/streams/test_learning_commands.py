@@ -1,5 +1,9 @@
 import json
+import os
+import signal
+import subprocess
 
+import psutil
 import pytest
 
 from models.registry import starter_model
@@ -7,7 +11,7 @@ from producers.simulator import ORIGIN_US, perform, ring, simulate
 from schemas.labels import Label, write_labels
 from schemas.model_file import read_model
 from schemas.recording import RecordingWriter, labels_path
-from tests.brokers import run
+from tests.brokers import ACTIONSTREAM, run, wait_until
 
 
 def write_recording(path, script, seed, until_s=1e6, rename=None):
@@ -53,6 +57,19 @@ def test_the_starter_can_be_kept(tmp_path, monkeypatch):
     write_recording(tmp_path / "new.avro", ["jumping_jacks", "bend"], 2)
     events = recognized(tmp_path / "new.avro", "--model", tmp_path / "m.model")
     assert [event["action"] for event in events] == ["jumping_jacks", "bend"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_training_leaves_nothing_behind(tmp_path, number):
+    write_recording(tmp_path / "ann_1.avro", [("kick", 1)] * 2, 1)
+    command = [*ACTIONSTREAM, "train", "ann_1.avro", "-o", "m.model"]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True) as training:
+        wait_until(lambda: sum(child.cpu_times().user for child in training.children()) > 2)
+        children = training.children()
+        os.killpg(training.pid, number)
+        assert "Traceback" not in training.communicate(timeout=30)[1]
+    assert training.returncode and not list(tmp_path.glob("*model*"))
+    wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
 
 
 def test_input_cut_off_at_the_detection_still_announces_the_start(tmp_path):

@@ -135,7 +135,9 @@ const exampleChips = (examples) =>
   Object.entries(examples).sort().map(([action, count]) => h("span", {}, actionChip(action), h("span.hint", {}, ` ×${count}`)));
 
 function trainStep(refresh) {
-  const method = h("select");
+  const method = h("select", { onchange: () => (knows.disabled = method.value !== "default") });
+  const knows = h("select");
+  offer(knows, [["own", "These alone"], ["starter", "These and the starter's"]]);
   const options = h("input", { placeholder: "such as effort=0.3", pattern: "( *[^ =]+=[^ =]+)* *", title: "NAME=VALUE, with spaces between several" });
   const start = h("button.primary", { disabled: true }, "Train");
   const [summary, outcome, problem] = [h("div.stack"), h("div", { role: "status" }), h("div")];
@@ -145,17 +147,18 @@ function trainStep(refresh) {
   const onsubmit = (event) => {
     event.preventDefault();
     const pairs = options.value.split(" ").filter(Boolean).map((pair) => pair.split("="));
+    if (knows.value === "starter" && !knows.disabled) pairs.push(["keep_starter", "true"]);
     const asked = { recordings: chosen.map(({ name }) => name), method: method.value, options: Object.fromEntries(pairs) };
     attempt(problem, () => change("POST", "training", asked).then(refresh));
   };
   const cancel = () => attempt(problem, () => change("DELETE", "training").then(refresh));
-  const form = h("form.row", { onsubmit }, field("Method", method), field("Options", options), start);
+  const form = h("form.row", { onsubmit }, field("Actions", knows), field("Method", method), field("Options", options), start);
   const running = h("div.row.progress", { hidden: true }, bar, stage, h("button", { onclick: cancel }, "Cancel"));
 
   function showSummary([count, examples, unsaved]) {
     if (unsaved) return notice("warn", `The labels of ${unsaved} are not saved yet. Open it to save them.`);
     if (!count) return h("p.hint", {}, "Label a recording first.");
-    const text = `From ${counted(count, "recording")}. The new model will know these actions and no others.`;
+    const text = `From ${counted(count, "recording")}, with these actions:`;
     return [h("p.hint", {}, text), h("p.chips", {}, exampleChips(examples))];
   }
 

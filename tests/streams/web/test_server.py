@@ -14,7 +14,7 @@ from schemas.errors import UserError
 from schemas.labels import Label, read_labels, write_labels
 from schemas.records import SECOND_US
 from schemas.settings import Settings
-from streams.broker import in_memory_broker
+from streams.broker import free_port, in_memory_broker
 from streams.web.guard import Guard
 from streams.web.store import Bounds, Store
 from streams.web.teaching import Teaching
@@ -73,6 +73,13 @@ def test_review_works_without_a_broker_and_a_new_broker_is_read_from_its_start(s
     assert len(site.get("events")["events"]) == 5
     assert [model["starter"] for model in site.get("models")["models"]] == [True]
     assert b"broker" in site.request("POST", "api/capture", {"zone": "hall", "person": "one"})[2]
+
+
+def test_with_no_broker_and_nothing_stored_it_does_not_start(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACTIONSTREAM_BROKER", address := f"127.0.0.1:{free_port()}")
+    result = run("web", "--port", 0, "--data", tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert address in result.stderr and len(result.stderr.splitlines()) == 1
 
 
 def test_a_stalled_download_holds_up_nothing(site, memory_kafka):
