@@ -53,9 +53,13 @@ class Scene:
 
 
 @contextmanager
-def live_load(settings: Settings, scene: Scene, zones: int, blind: int = 0) -> Iterator[None]:
-    """A camera learns that a window is over from its next frame, so each zone sends up to a frame later."""
-    producer, stop, chance = make_producer(settings, {"linger.ms": 5}), threading.Event(), random.Random(0)
+def live_load(settings: Settings, scene: Scene, zones: int, blind: int = 0, batch: int = CAMERAS) -> Iterator[None]:
+    """A camera learns that a window is over from its next frame, so each zone sends up to a frame later.
+
+    A Kafka batch holds at most `batch` records, as if that many cameras shared each process.
+    """
+    config = {"linger.ms": 2, "compression.type": "lz4", "batch.num.messages": batch, "enable.idempotence": False}
+    producer, stop, chance = make_producer(settings, config), threading.Event(), random.Random(0)
     plan = sorted((chance.random() / FPS, f"zone-{n}", chance.randrange(len(scene.windows))) for n in range(zones))
 
     def send() -> None:

@@ -64,9 +64,9 @@ class Bench:
         done = subprocess.run(command, env=os.environ | given, cwd=self.folder, capture_output=True, check=True)
         return float(done.stdout.split()[-1])
 
-    def cost(self, zones: int, count: int) -> tuple[float, float, float]:
+    def cost(self, zones: int, count: int, batch: int) -> tuple[float, float, float]:
         """Frames per CPU-second, the share of a core, and the largest worker's megabytes, under live load."""
-        with self.workers(count) as (settings, workers), live_load(settings, self.scene, zones):
+        with self.workers(count) as (settings, workers), live_load(settings, self.scene, zones, batch=batch):
 
             def totals() -> np.ndarray:
                 names = ("actionstream_frames_total", "process_cpu_seconds_total")
@@ -113,9 +113,17 @@ def run(quick: bool = False) -> list[Row]:
         bench = Bench(broker.address, Path(folder), 10 if quick else 30)
         empty = bench.empty_agent(30_000 if quick else 150_000)
         rows = []
-        for zones, count in [(FULL_ZONES, 1)] if quick else [(1, 1), (16, 1), (FULL_ZONES, 1), (FULL_ZONES, 2)]:
-            rate, share, megabytes = bench.cost(zones, count)
-            what = f"{zones} x {CAMERAS} cameras at {FPS} fps, {count} worker{'s' * (count > 1)}: frames per CPU-second"
+        cases = [
+            (FULL_ZONES, 1, CAMERAS),
+            (FULL_ZONES, 1, 1),
+            (FULL_ZONES, 2, CAMERAS),
+            (16, 1, CAMERAS),
+            (1, 1, CAMERAS),
+        ]
+        for zones, count, batch in cases[:1] if quick else cases:
+            rate, share, megabytes = bench.cost(zones, count, batch)
+            how = f"{count} worker{'s' * (count > 1)}{', a Kafka batch a record' * (batch == 1)}"
+            what = f"{zones} x {CAMERAS} cameras, {how}: frames per CPU-second"
             ours = f"{rate:,.0f} ({share:.0%} of a core, {megabytes:.0f} MB)"
             rows.append((what, ours, f"{empty:,.0f} (empty Faust agent)", f"{rate / empty:.2f}x"))
         zones = FULL_ZONES // 2

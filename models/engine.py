@@ -26,6 +26,7 @@ class Engine:
     def __init__(self, model: Model, models: Callable[[str], Model] | None = None) -> None:
         self.zones: dict[str, Zone] = {}
         self.assigned = Assignments({ALL_ZONES: model.id})  # outlives the zones themselves
+        self.last_words: list[Status] = []  # of replays that have ended, for the caller to take
         self._first, self._models = model, models
         self._recognizers = {model.id: _load(model)}
         self._position = 0
@@ -112,6 +113,8 @@ class Engine:
             self._settle(zone)
             zone.silent = True
         if control.kind == "end" and control.zone != ALL_ZONES:
+            if zone and zone.replayed:
+                self.last_words.append(self.status(zone.name))
             self.zones.pop(control.zone, None)
             if control.replayed:  # a live zone keeps its model for when it comes back
                 self.assigned.pop(control.zone, None)

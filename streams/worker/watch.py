@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from models.zone import Zone
 from schemas.records import ALL_ZONES, SECOND_US, Control, Entry, Status
@@ -56,6 +56,8 @@ class Watch:
 
     def statuses(self, entries: list[Entry], now: float, zones_in_worker: int) -> Iterator[Status]:
         """Those that are due, now that the engines have processed `entries`."""
+        yield from self._engines[True].last_words
+        self._engines[True].last_words.clear()
         heard = {(entry.zone, entry.replayed) for entry in entries if type(entry) is not Control}
         controlled = {(entry.zone, entry.replayed) for entry in entries if type(entry) is Control}
         if (ALL_ZONES, False) in controlled:
@@ -63,8 +65,7 @@ class Watch:
         for key in heard | controlled:
             engine = self._engines[key[1]]
             if (zone := engine.zones.get(key[0])) is None:
-                if (gone := self._zones.pop(key, None)) and gone.status and not gone.status.silent:
-                    yield _last_word(gone.status)
+                self._zones.pop(key, None)
                 continue
             watched = self._zones.get(key) or self._zones.setdefault(key, _Watched(now, 0))
             if key in heard:
@@ -92,10 +93,3 @@ class Watch:
             elif not (replayed or zone.silent):
                 watched.declared = now
                 yield Control(name, "silence")
-
-
-def _last_word(status: Status) -> Status:
-    cameras = [replace(camera, state="ended") for camera in status.cameras]
-    return Status(
-        status.zone, status.time_us, True, False, False, 0, None, {}, None, status.model, cameras, status.replayed
-    )

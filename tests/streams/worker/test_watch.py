@@ -58,6 +58,7 @@ def test_a_replay_never_falls_silent_but_an_abandoned_one_is_ended(work):
     assert work.declared(ABANDONED_REPLAY_S + 1) == ["end"]
     (status,) = work.feed([Control("hall", "end", replayed=True)])
     assert (status.silent, status.replayed, status.action, len(work.watch)) == (True, True, None, 0)
+    assert work.feed([*records, Control("hall", "end", replayed=True)]) == [status]
 
 
 @pytest.mark.parametrize(("zones", "reports"), [(1, 20), (900, 4)])
