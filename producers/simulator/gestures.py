@@ -83,7 +83,8 @@ def punch(line: Timeline, seconds: float) -> None:
         guard = pose(guard, left=line.rest[CHANNELS["left"]])
     height, reach = rng.triangular(-0.14, 0.05, 0.18), u(0.36, 0.55)
     swing, beat_s = rng.triangular(0, 10, 40), rng.triangular(0.11, 0.18, 0.42)
-    hooking, flowing, inwards = rng.random() < 0.15, len(hands) == 2 and rng.random() < 0.6, u(-0.25, -0.02)
+    hooking, flowing, inwards = rng.random() < 0.15, len(hands) == 2 and rng.random() < 0.6, u(-0.26, -0.06)
+    looping = flowing and rng.random() < 0.7
     line.to(guard, u(0.25, 0.55))
     count = 0
     while not count or line.now_s < seconds - 0.6:
@@ -95,7 +96,13 @@ def punch(line: Timeline, seconds: float) -> None:
         else:  # the shoulders turn, and the fist still goes straight ahead
             arm = reaching(inwards + reach * np.sin(np.radians(swing)) * 0.8, height + u(-0.04, 0.04), reach, u(35, 95))
         out = pose(guard, twist=twist, lean=guard[CHANNELS["lean"]] + u(0, 5), **{hand: arm})
-        line.to(out, beat_s * (1.4 if flowing else 0.85))
+        if looping and not hooking:  # as the fists pass each other, the elbows swing out
+            arms = {side: reaching(u(-0.1, 0.02), height - u(0, 0.16), u(0.2, 0.32), u(15, 50)) for side in hands}
+            arms[hand] = reaching(u(-0.1, 0.04), height - u(0, 0.08), u(0.24, 0.36), u(45, 85))
+            line.to(pose(guard, **arms), beat_s * 0.7)
+            line.to(out, beat_s * 0.8)
+        else:
+            line.to(out, beat_s * (1.4 if flowing else 0.85))
         if not flowing:
             line.to(guard, beat_s * 1.1)
             if rng.random() < 0.25:

@@ -17,14 +17,22 @@ from schemas.errors import UserError
 from schemas.labels import OTHER, Label
 
 KINDS = {
-    "spot": 0.59,  # actions and other movements, about one place
-    "passing": 0.18,  # walks and runs, into the picture and out again
-    "close": 0.06,  # a webcam, which sees no legs
-    "idle": 0.14,
+    "spot": 0.49,  # actions and other movements, about one place
+    "facing": 0.14,  # arms that move in front of the body, where an outline says least
+    "passing": 0.16,  # walks and runs, into the picture and out again
+    "close": 0.05,  # a webcam, which sees no legs
+    "idle": 0.13,
     "scrap": 0.03,  # something that moves and is no whole person
 }
 _ON_THE_SPOT = [action for action in ACTIONS if action not in TRAVELLING]
 _HARD_TO_TELL = ["clap", "punch", "throw", "wave_one"]
+_ANY = [*_ON_THE_SPOT, *_HARD_TO_TELL, "walk"]
+_CHOICES = {
+    "spot": _ANY,
+    "scrap": _ANY,
+    "facing": [*_HARD_TO_TELL, "punch", "punch", "throw", "bowl"],
+    "close": [*_HARD_TO_TELL, "wave_two"],
+}
 _CAPTURED_SHARE = 0.15
 
 
@@ -33,9 +41,10 @@ class Scene:
     show: Performance
     camera: Camera
     damage: float
+    motion: bool = True
 
     def take(self) -> Take:
-        records = simulate(self.show, [self.camera], damage=self.damage)
+        records = simulate(self.show, [self.camera], damage=self.damage, motion=self.motion)
         return make_take(f"simulated_{self.show.seed}", records, self.show.labels, ORIGIN_US)
 
 
@@ -61,7 +70,9 @@ def random_scene(seed: int, captures: Captures | None = None, kind: str | None =
     # People mostly face a camera or pass across it.
     facing_deg = rng.choice([180 + rng.normal(0, 14), rng.choice([90, 270]) + rng.normal(0, 16), u(0, 360)])
     distance_m, view_m, aim_m, radius_m = np.exp(u(np.log(2.5), np.log(9))), u(2.2, 4), u(0.8, 1.2), u(0.7, 1.2)
-    if kind == "passing":
+    if kind == "facing":
+        facing_deg, distance_m = 180 + rng.normal(0, 12), u(2.5, 5)
+    elif kind == "passing":
         facing_deg = rng.choice([90, 270]) + rng.normal(0, rng.choice([8, 45]))
         radius_m, view_m = u(2, 4), u(2.1, 4.5)
         distance_m = radius_m + u(2, 8)
@@ -72,7 +83,7 @@ def random_scene(seed: int, captures: Captures | None = None, kind: str | None =
     rows, fps = round(view_m * u(30, 70)), rng.choice([10, 12.5, 12.5, 15, 15, 15, 15, 25]) * u(0.97, 1.03)
     camera = Camera("cam", 0, distance_m, height_m, lens_deg, aim_m, rng.normal(0, 2), fps, (rows * 3 // 2, rows))
 
-    recorded = captures if kind == "spot" and rng.random() < _CAPTURED_SHARE else None
+    recorded = captures if kind in ("spot", "facing") and rng.random() < _CAPTURED_SHARE else None
     script = _script(kind, rng)
     show = perform(script, seed, facing_deg=facing_deg, pause_s=(0.1, 1.3), radius_m=radius_m, captures=recorded)
     labels, damage = list(_labels_in_view(show, camera)), 0 if rng.random() < 0.15 else u(0.2, 1)
@@ -81,7 +92,7 @@ def random_scene(seed: int, captures: Captures | None = None, kind: str | None =
         show, damage = replace(show, body=replace(show.body, shown=(first, first + int(rng.integers(1, 4))))), 0
     if kind in ("idle", "scrap"):  # training draws labelled spans far more often than unlabelled time
         labels = [Label(start_s, start_s + 3, OTHER) for start_s in range(0, int(show.duration_s) - 2, 3)]
-    return Scene(replace(show, labels=labels), camera, damage)
+    return Scene(replace(show, labels=labels), camera, damage, rng.random() > (0.7 if kind == "facing" else 0.15))
 
 
 def _script(kind: str, rng: np.random.Generator) -> list[Step]:
@@ -90,7 +101,7 @@ def _script(kind: str, rng: np.random.Generator) -> list[Step]:
     if kind == "passing":
         passes: list[list[Step]] = [[str(rng.choice(TRAVELLING)), ("empty", 1.5)] for _ in range(3)]
         return [step for steps in passes for step in steps[: 1 if rng.random() < 0.3 else 2]]
-    names = [*_HARD_TO_TELL, "wave_two"] if kind == "close" else [*_ON_THE_SPOT, *_HARD_TO_TELL, "walk"]
+    names = _CHOICES[kind]
     chosen = rng.permutation([*rng.choice(names, 4), OTHER]).tolist()
     return [name if name == "walk" else (name, rng.triangular(1, 1.5, 5)) for name in chosen]
 

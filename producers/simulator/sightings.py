@@ -28,20 +28,26 @@ def simulate(
     *,
     bearings: bool = True,
     damage: float = 0.0,
+    motion: bool = True,
 ) -> list[Features]:
-    """Every camera's records, in the order of a log. `damage` runs from 0 (true outlines) to 1 (poor ones)."""
+    """Every camera's records, in the order of a log. `damage` runs from 0 (true outlines) to 1 (poor ones).
+
+    Without `motion`, they show nothing inside the outline, as from a camera that delivers silhouettes.
+    """
     logs = []
     for camera in cameras:
         azimuth_deg = camera.azimuth_deg if bearings else None
         packer = Packer(zone, camera.name, azimuth_deg, aspect=camera.size[0] / camera.size[1], run_id=show.seed + 1)
         log = []
-        for time_s, sighting in sightings(show, camera, damage):
+        for time_s, sighting in sightings(show, camera, damage, motion):
             log += packer.add(origin_us + round(time_s * SECOND_US), sighting)
         logs.append(log + packer.close())
     return list(heapq.merge(*logs, key=lambda record: record.end_us))
 
 
-def sightings(show: Performance, camera: Camera, damage: float = 0.0) -> Iterator[tuple[float, Sighting]]:
+def sightings(
+    show: Performance, camera: Camera, damage: float = 0.0, motion: bool = True
+) -> Iterator[tuple[float, Sighting]]:
     """What the camera makes of each frame. Only the figure's own box is ever drawn."""
     rng = np.random.default_rng([show.seed, zlib.crc32(camera.name.encode())])
     width, height = camera.size
@@ -72,5 +78,5 @@ def sightings(show: Performance, camera: Camera, damage: float = 0.0) -> Iterato
                 body = flaws.mask(picture[dirty], left, top)
                 if cv2.countNonZero(body) >= _LEAST_PIXELS:
                     moved = cv2.compare(cv2.absdiff(picture[dirty], before[dirty]), thresholds[dirty], cv2.CMP_GT)
-                    silhouette = Silhouette.cut(body, moved, height, left, top)
+                    silhouette = Silhouette.cut(body, moved if motion else None, height, left, top)
             yield float(times_s[i]), Sighting("person", silhouette) if silhouette else _EMPTY
