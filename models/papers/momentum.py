@@ -149,10 +149,10 @@ class Momentum:
         steps = steps[: counts[-1]]
         mass, velocity = (np.array([step[name] for step in steps], np.float32) for name in ("mass", "velocity"))
         spans_us, cell_areas = np.array([(step["span_us"], step["cell_area"]) for step in steps]).T
-        momentum = np.empty((len(steps), 2, SIDE, SIDE), np.float32)
-        np.multiply(mass, velocity[:, 0, :, None], out=momentum[:, 0])
-        np.multiply(mass, velocity[:, 1, None, :], out=momentum[:, 1])
-        momentum = momentum.reshape(len(steps), -1)
+        products = np.empty((len(steps), 2, SIDE, SIDE), np.float32)
+        np.multiply(mass, velocity[:, 0, :, None], out=products[:, 0])
+        np.multiply(mass, velocity[:, 1, None, :], out=products[:, 1])
+        momentum = products.reshape(len(steps), -1)
         so_far = np.arange(len(steps)) < np.array(counts)[:, None]
         weights = (so_far / cell_areas * SECOND_US / (so_far @ spans_us)[:, None]).astype(np.float32)
         templates = (weights @ np.abs(momentum)).reshape(-1, 2, SIDE, SIDE)

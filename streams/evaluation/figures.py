@@ -64,7 +64,7 @@ def overview(models: Sequence[Figures], inputs: int) -> str:
     first = models[0]
     minutes, seconds = divmod(round(first["duration_s"]), 60)
     labels = f"{first['actions']} of actions, {first['others']} of other movement"
-    return f"Inputs: {inputs}, {minutes} min {seconds} s in all. Labels: {labels}."
+    return f"{minutes} min {seconds} s in {inputs} input{'s' * (inputs > 1)}. Labels: {labels}."
 
 
 def table(models: Sequence[Figures]) -> list[list[str]]:

@@ -62,7 +62,7 @@ def matches_by_views(models: Sequence[Figures]) -> str:
         )
         lines.append(_against_views(axes, at, true))
         _against_views(axes, at, wrong, "x--")
-    names = [*(model["name"] for model in models), "true matches", "misclassified or missed"]
+    names = [*(model["name"] for model in models), "true matches", "wrong or missed"]
     return _finished(axes, [*lines, *_strokes()], names)
 
 
@@ -74,7 +74,7 @@ def heat_picture(values: np.ndarray) -> str:
 
 
 def _axes(across: str, up: str) -> Axes:
-    axes = Figure(figsize=(6.6, 3.6), layout="constrained").subplots()
+    axes = Figure(figsize=(6.6, 3.6)).add_axes((0.11, 0.14, 0.58, 0.82))
     axes.set(xlabel=across, ylabel=up, ylim=(0, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y", color="#e4e4e4")
@@ -94,7 +94,7 @@ def _strokes() -> list[Line2D]:
 def _finished(axes: Axes, lines: Sequence[Line2D], names: Sequence[str]) -> str:
     axes.legend(
         lines[: len(names)],
-        [name[-30:] for name in names],
+        [name[-22:] for name in names],
         loc="center left",
         bbox_to_anchor=(1.02, 0.5),
         frameon=False,

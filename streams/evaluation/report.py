@@ -86,7 +86,7 @@ def _timelines(models: Sequence[Figures], scored: Sequence[Scored]) -> list[str]
     actions = {label.action for each in scored for label in each.labels}
     actions |= {found.action for each in scored for outcome in each.outcomes for found in outcome.detections}
     named = sorted(actions - {OTHER})
-    colours = {action: f"hsl({360 * at // len(named)} 70% {(80, 66)[at % 2]}%)" for at, action in enumerate(named)}
+    colours = {action: f"hsl({360 * at // len(named)} 70% {(84, 71)[at % 2]}%)" for at, action in enumerate(named)}
     colours |= {OTHER: "#d0d3d8"} if OTHER in actions else {}
     key = "".join(
         f'<span><i style="background: {colour}"></i>{escape(name)}</span>' for name, colour in colours.items()

@@ -33,6 +33,10 @@ class Scored:
     templates: "Templates" = field(default_factory=dict)
 
 
+def _quietly(_share: float) -> None:
+    pass
+
+
 def rename_labels(inputs: Sequence[Input], names: Mapping[str, str]) -> None:
     present = {label.action for each in inputs for label in each.labels or []}
     if absent := sorted(set(names) - present):
@@ -67,15 +71,14 @@ def evaluate_models(
     return scored
 
 
-def _score_input(models: Sequence[Model], experiments: bool, source: Input, progress: Progress | None = None) -> Scored:
+def _score_input(models: Sequence[Model], experiments: bool, source: Input, progress: Progress = _quietly) -> Scored:
     if experiments:
-        return _score_take(models, read_takes([source], progress or _quietly)[0], experiments)
+        return _score_take(models, read_takes([source], lambda share: progress(share / 5))[0], experiments)
 
     def entries() -> Iterable[Entry]:
         for batch in source.batches():
             yield from batch
-            if progress:
-                progress(source.share_read)
+            progress(source.share_read)
 
     joined, labels = Joined(source.name, entries(), source.origin_us), source.labels or []
     outcomes = score(models, joined, labels, source.origin_us)
@@ -130,7 +133,3 @@ def _fold(
     except UserError as error:
         raise UserError(f"training without {person}: {error}") from None
     return [_score_take(models, take, experiments) for take in takes if take.person == person]
-
-
-def _quietly(_share: float) -> None:
-    pass

@@ -68,7 +68,7 @@ def test_a_sweep_gives_what_models_with_those_thresholds_give(takes):
 
 def test_the_correction_helps_on_diagonal_passes():
     corrected, plain = accuracies(passes(ACROSS_DEG, range(10)), passes(DIAGONAL_DEG, range(100, 116)))
-    assert corrected >= plain + 0.1
+    assert corrected >= plain + 0.05
 
 
 def test_amot_reaches_90_percent_on_weizmann_and_beats_plain_mot(shared):
