@@ -34,6 +34,7 @@ CAMERAS = ring(8, size=(256, 192))
 FIRST_SCRIPT = ["wave_two", "punch", "jog", OTHER, "kick", "walk", "wave_one", "bend", "clap", "jump", "bowl"]
 LEAVING_S = 3.0  # the room is empty for so long after each person
 PATIENCE_S = 60.0
+STOPPING_S = 2.0  # then a child is killed: nothing that it holds outlives the demo
 
 
 def run_demo(headless: bool) -> None:
@@ -99,8 +100,10 @@ class _Stage:
         self.stop, self.worker_ready = threading.Event(), threading.Event()
 
     def film(self, shows: Iterable[Performance]) -> None:
-        while not self.worker_ready.is_set() and not self.stop.is_set():
+        while not self.worker_ready.is_set():
             self._play(perform([("empty", 1)]))
+            if self.stop.is_set():
+                return
         _tell(f"{len(CAMERAS)} cameras are watching a simulated figure.")
         self._origin_us = self.end_us
         for show in itertools.takewhile(lambda _: not self.stop.is_set(), shows):
@@ -166,7 +169,7 @@ class _Child:
                 try:
                     process.terminate()
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(5)
+                        process.wait(STOPPING_S)
                 finally:
                     process.kill()
 
