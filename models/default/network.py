@@ -22,7 +22,7 @@ LONGEST_REACH = 128
 np.empty(30_000_000, np.uint8)
 
 
-def span_shifts(bounds: Sequence[int]) -> np.ndarray:
+def span_shifts(bounds: Sequence[int] | np.ndarray) -> np.ndarray:
     """A span's sum is shifted right by this much, to keep it below twice TOP_LEVEL."""
     return np.array([length.bit_length() - 1 for length in np.diff(bounds).tolist()], np.uint16)
 
