@@ -64,8 +64,8 @@ class Bench:
         done = subprocess.run(command, env=os.environ | given, cwd=self.folder, capture_output=True, check=True)
         return float(done.stdout.split()[-1])
 
-    def cost(self, zones: int, count: int, batch: int) -> tuple[float, float, float]:
-        """Frames per CPU-second, the share of a core, and the largest worker's megabytes, under live load."""
+    def cost(self, zones: int, count: int, batch: int) -> tuple[float, float, float, float]:
+        """Frames per CPU-second, the share of a core, the largest worker's megabytes, and the share of load carried."""
         with self.workers(count) as (settings, workers), live_load(settings, self.scene, zones, batch=batch):
 
             def totals() -> np.ndarray:
@@ -76,10 +76,8 @@ class Bench:
             before = totals()
             time.sleep(self.seconds)
             frames, cpu_s, wall_s = totals() - before
-            if frames < 0.9 * zones * CAMERAS * FPS * wall_s:
-                raise UserError(f"this machine is too busy to carry {zones} zones, their broker and their cameras")
             memory = max(worker.metric("process_resident_memory_bytes") for worker in workers)
-        return frames / cpu_s, cpu_s / wall_s, memory / 1e6
+        return frames / cpu_s, cpu_s / wall_s, memory / 1e6, frames / (zones * CAMERAS * FPS * wall_s)
 
     def delays_ms(self, zones: int) -> np.ndarray:
         """From the first frame of the deciding window to a consumer."""
@@ -115,16 +113,18 @@ def run(quick: bool = False) -> list[Row]:
         rows = []
         cases = [
             (FULL_ZONES, 1, CAMERAS),
-            (FULL_ZONES, 1, 1),
+            (FULL_ZONES // 2, 1, 1),
             (FULL_ZONES, 2, CAMERAS),
             (16, 1, CAMERAS),
             (1, 1, CAMERAS),
         ]
         for zones, count, batch in cases[:1] if quick else cases:
-            rate, share, megabytes = bench.cost(zones, count, batch)
+            rate, share, megabytes, carried = bench.cost(zones, count, batch)
             how = f"{count} worker{'s' * (count > 1)}{', a Kafka batch a record' * (batch == 1)}"
             what = f"{zones} x {CAMERAS} cameras, {how}: frames per CPU-second"
             ours = f"{rate:,.0f} ({share:.0%} of a core, {megabytes:.0f} MB)"
+            if carried < 0.95:
+                ours += f"; the machine carried only {carried:.0%} of this load"
             rows.append((what, ours, f"{empty:,.0f} (empty Faust agent)", f"{rate / empty:.2f}x"))
         zones = FULL_ZONES // 2
         delays, floor = bench.delays_ms(zones), 1000 * (WINDOW_US / SECOND_US + 1 / FPS)

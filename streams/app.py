@@ -62,7 +62,7 @@ async def keep_time() -> None:
 
 
 @app.on_partitions_assigned.connect
-async def take_over(_app: App, *args: Any, **_: Any) -> None:
+async def take_over(_app: App, /, *args: Any, **_: Any) -> None:
     assigned: set[TP] = args[0]
     service.assign({tp.partition for tp in assigned if tp.topic == settings.topics.features})
 
