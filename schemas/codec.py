@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from importlib.resources import files
 from io import BytesIO
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from fastavro import parse_schema, schemaless_reader, schemaless_writer
@@ -26,6 +27,7 @@ from schemas.records import (
 )
 
 T = TypeVar("T")
+Fields = dict[str, Any]
 
 HEADER_BYTES = 10
 MAX_ENTRY_BYTES = 65_536
@@ -40,10 +42,16 @@ def _shallow(record: Any) -> dict[str, Any]:
     return {name: getattr(record, name) for name in record.__slots__}
 
 
+def _builder(kind: type[T]) -> Callable[[Fields], T]:
+    """Positional arguments are three times as quick as this many keywords."""
+    in_order = itemgetter(*kind.__slots__)  # type: ignore[attr-defined]
+    return lambda fields: kind(*in_order(fields))
+
+
 class Codec(Generic[T]):
     """Turns one type of record into bytes and back."""
 
-    def __init__(self, name: str, build: Callable[..., T], fields: Callable[[T], dict[str, Any]] = _shallow) -> None:
+    def __init__(self, name: str, build: Callable[[Fields], T], fields: Callable[[T], Fields] = _shallow) -> None:
         self.name, self.build, self.fields = name, build, fields
         self.schema = json.loads((files("schemas") / "avro" / f"{name}.avsc").read_text(encoding="utf-8"))
         # The schemas have no logical types: Avro libraries disagree about their fingerprints.
@@ -63,7 +71,7 @@ class Codec(Generic[T]):
             raise DamagedRecord(f"unknown schema: not a {self.name} record")
         try:
             fields: Any = schemaless_reader(source, self._parsed, None)
-            record = self.build(**fields)
+            record = self.build(fields)
         except (EOFError, ValueError, TypeError, IndexError, OverflowError, MemoryError, zlib.error) as error:
             raise DamagedRecord(f"damaged {self.name} record: {str(error) or 'it is cut short'}") from error
         if source.tell() != len(data):
@@ -71,20 +79,20 @@ class Codec(Generic[T]):
         return record
 
 
-def _status(cameras: list[dict[str, Any]], **fields: Any) -> Status:
-    return Status(cameras=[CameraStatus(**camera) for camera in cameras], **fields)
+def _status(fields: Fields) -> Status:
+    return Status(**fields | {"cameras": [CameraStatus(**camera) for camera in fields["cameras"]]})
 
 
 def _status_fields(status: Status) -> dict[str, Any]:
     return _shallow(status) | {"cameras": [_shallow(camera) for camera in status.cameras]}
 
 
-FEATURES = Codec("features", Features)
-CONTROL = Codec("control", Control)
-EVENT = Codec("event", Event)
+FEATURES = Codec("features", _builder(Features))
+CONTROL = Codec("control", _builder(Control))
+EVENT = Codec("event", _builder(Event))
 STATUS: Codec[Status] = Codec("status", _status, _status_fields)
-DEAD_LETTER = Codec("dead_letter", DeadLetter)
-CHECKPOINT = Codec("checkpoint", CheckpointPart)
+DEAD_LETTER = Codec("dead_letter", _builder(DeadLetter))
+CHECKPOINT = Codec("checkpoint", _builder(CheckpointPart))
 
 
 def checksum(frames: bytes, features: bytes) -> int:

@@ -64,7 +64,7 @@ def _build(arrays: list[dict[str, Any]], settings: str, card: str, **fields: Any
     return Model(arrays=unpacked, settings=dict(json.loads(settings)), card=dict(json.loads(card)), **fields)
 
 
-MODEL: Codec[Model] = Codec("model", _build, _fields)
+MODEL: Codec[Model] = Codec("model", lambda fields: _build(**fields), _fields)
 
 
 def decode_model(data: bytes) -> Model:

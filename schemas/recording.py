@@ -61,7 +61,8 @@ class RecordingWriter:
         metadata = {_VERSION_KEY: str(FORMAT_VERSION)}
         if origin_us is not None:
             metadata[_ORIGIN_KEY] = str(origin_us)
-        self._writer: Any = Writer(self._file, _SCHEMA, "deflate", sync_interval=32_000, metadata=metadata)
+        # Deflate would save a third of the size, but take as long to read as all the rest.
+        self._writer: Any = Writer(self._file, _SCHEMA, sync_interval=32_000, metadata=metadata)
         self._models: set[str] = set()
         self.count = 0
         self.flush()
@@ -124,7 +125,7 @@ class Recording:
                     self.share_read = min(1, (block.offset + block.size) / size)
                     for fields in block:
                         if "camera" in fields:
-                            yield check_features(Features(**fields))
+                            yield check_features(FEATURES.build(fields))
                         elif "kind" in fields:
                             yield Control(**fields)
                         else:
