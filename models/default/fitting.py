@@ -31,7 +31,7 @@ class Learner:
             for rows, columns, gain in [(WIDTH, channels, 2.0), *hidden, (channels, outputs, 0.3)]
         ]
         self.biases = [np.zeros(weights.shape[1], np.float32) for weights in self.weights]
-        self.rate = LEARNING_RATE
+        self._lowest = 0  # the first layer that learns
         self.optimizer = Optimizer(self.weights[:-1], [self.weights[-1], *self.biases], WEIGHT_DECAY)
 
     def step(
@@ -54,15 +54,15 @@ class Learner:
                 total += hidden
 
         error, for_weights, for_biases = error_of(total), [], []
-        for index, bounds in reversed(list(enumerate([(), *SPANS, ()]))):
+        for index, bounds in reversed(list(enumerate([(), *SPANS, ()]))[self._lowest :]):
             for_weights.append(inputs[index].T @ error)
             for_biases.append(error.sum(0))
-            if index:
+            if index > self._lowest:
                 gate, kept = gates[index - 1]
                 back = error @ self.weights[index].T
                 error = spread_spans(back, bounds, ends) * kept + error if bounds else back * kept
                 error *= gate
-        rate = self.rate * min(1, done / 0.05 + 0.01) * min(1, 1.05 - done)
+        rate = LEARNING_RATE * min(1, done / 0.05 + 0.01) * min(1, 1.05 - done)
         self.optimizer.step(for_weights[::-1] + for_biases[::-1], rate)
 
     def _dropout(self, shape: tuple[int, ...], share: float) -> np.ndarray:
@@ -71,20 +71,24 @@ class Learner:
 
     def rounded(self) -> dict[str, np.ndarray]:
         """The arrays that network.Network runs."""
-        arrays, averages = {}, self.optimizer.averages
+        arrays, average_of = {}, self.optimizer.average_of
         for index, step in enumerate(self._steps()):
-            exact = averages[index] * step[:, None]
+            exact = average_of(self.weights[index]) * step[:, None]
             scale = np.maximum(np.abs(exact).max(0), 1e-12) / 127
             whole = np.rint(exact / scale)
             gain, offset = self._bias_change(index, whole * scale)
-            bias = averages[len(self.weights) + index] * gain + offset
+            bias = average_of(self.biases[index]) * gain + offset
             arrays[f"weights{index}"] = whole.astype(np.int8)
             arrays[f"scale{index}"], arrays[f"bias{index}"] = scale.astype(np.float32), bias.astype(np.float32)
         return arrays
 
     def resume(self, arrays: dict[str, np.ndarray], outputs: Sequence[int]) -> None:
-        """The reverse of `rounded`, to go on more gently from a model whose outputs are these of ours."""
-        self.rate = LEARNING_RATE / 5
+        """The reverse of `rounded`, from a model whose outputs are these of ours. Only the last layer goes on learning.
+
+        The others would learn to tell the user's room from the simulator's, and give it only the user's actions.
+        """
+        self._lowest = len(SPANS) + 1
+        self.optimizer = Optimizer([], [self.weights[-1], self.biases[-1]], WEIGHT_DECAY)
         self.weights[-1][:], self.biases[-1][:] = 0, arrays[f"bias{len(SPANS) + 1}"].min()
         for index, step in enumerate(self._steps()):
             columns = outputs if index > len(SPANS) else slice(None)

@@ -13,16 +13,20 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan's quintic, which takes singul
 class Optimizer:
     def __init__(self, orthogonal: list[np.ndarray], plain: list[np.ndarray], weight_decay: float) -> None:
         self.values, self.weight_decay, self._orthogonal = orthogonal + plain, weight_decay, len(orthogonal)
-        self.averages = [value.copy() for value in self.values]
+        self._averages = [value.copy() for value in self.values]
         self._momenta = [np.zeros_like(value) for value in self.values]
         self._spreads = [np.zeros_like(value) for value in plain]
         self._steps = 0
+
+    def average_of(self, array: np.ndarray) -> np.ndarray:
+        """One that is not being learnt is its own average."""
+        return next((mean for value, mean in zip(self.values, self._averages, strict=True) if value is array), array)
 
     def step(self, gradients: list[np.ndarray], rate: float) -> None:
         """Updates the arrays in place. `gradients` are in their order."""
         self._steps += 1
         for index, (value, gradient) in enumerate(zip(self.values, gradients, strict=True)):
-            momentum, average = self._momenta[index], self.averages[index]
+            momentum, average = self._momenta[index], self._averages[index]
             momentum += 0.1 * (gradient - momentum)
             value *= 1 - rate * self.weight_decay
             if index < self._orthogonal:

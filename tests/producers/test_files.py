@@ -68,7 +68,7 @@ def squeeze(stream):
         {"size": (120, 180), "prepare": squeeze},
         {"size": (3840, 2880), "times_s": np.arange(0, 3, 0.2)},
     ],
-    ids=str,
+    ids="-".join,
 )
 def test_any_form_of_picture_gives_the_same_silhouettes(tmp_path, form):
     assert_follows_block(records_of(film(tmp_path / "a.mkv", **form)))
