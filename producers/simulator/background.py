@@ -11,7 +11,7 @@ from producers.simulator.performance import perform
 from producers.simulator.scenes import Scene, random_scene
 from schemas.labels import OTHER
 
-IDLE_SCENES = 48
+IDLE_SCENES = 100
 REHEARSAL_SCENES = 200
 
 
@@ -21,7 +21,7 @@ def idle_takes() -> list[Take]:
     takes = []
     for seed in range(IDLE_SCENES):
         rng = np.random.default_rng([seed, 2])
-        show = perform([("idle", 5), OTHER, OTHER, OTHER], seed, pause_s=(0.2, 0.8))
+        show = perform([("idle", 10), OTHER, OTHER], seed, pause_s=(0.2, 0.8))
         camera = Camera("cam", rng.uniform(0, 360), rng.uniform(3.5, 7), rng.uniform(1, 2.8), fps=12.5)
         takes.append(replace(Scene(show, camera, damage=0.5).take(), labels=[], background=True))
     return takes

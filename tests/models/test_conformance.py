@@ -9,10 +9,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from models import registry
 from models.engine import Engine
 from models.method import Window
 from models.metrics import detections_of, tally
-from models.registry import METHODS, load_recognizer
+from models.registry import load_recognizer
 from models.state import pack, unpack
 from models.takes import make_take, run_take, select_cameras, windows_between
 from models.training import train_model
@@ -26,6 +27,7 @@ from streams.reading import Reader, unique_events
 from streams.replayer import replay
 from tests.brokers import wait_until
 
+METHODS = [name for name, module in registry.METHODS.items() if not module.startswith("tests.")]
 ACTIONS = ["bend", "jumping_jacks", "wave_one"]
 QUICK = {"default": {"effort": "0.15"}}
 
