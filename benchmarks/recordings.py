@@ -25,14 +25,11 @@ def write_recording(path: Path, scene: Scene, rounds: int) -> Path:
     return path
 
 
-def cost(command: str, path: Path) -> tuple[float, float]:
-    """CPU-seconds, and the peak of memory in megabytes."""
-    arguments = [sys.executable, "-m", "streams.cli", command, str(path), "--json"]
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, arguments)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+def cpu_s(command: str, path: Path) -> float:
+    before = os.times()
+    subprocess.run([sys.executable, "-m", "streams.cli", command, path, "--json"], capture_output=True, check=True)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def run(quick: bool = False) -> list[Row]:
@@ -46,17 +43,9 @@ def run(quick: bool = False) -> list[Row]:
             sum(1 for _ in fastavro.reader(file))
         floor = (seconds + scene.duration_s) / (time.process_time() - began)
         for command in ("recognize", "evaluate"):
-            (short_s, short_mb), (long_s, long_mb) = cost(command, short), cost(command, long)
-            speed = seconds / (long_s - short_s)
+            speed = seconds / (cpu_s(command, long) - cpu_s(command, short))
             what = f"{command}, {CAMERAS} cameras, {seconds // 60} minutes: times real time"
-            rows.append(
-                (
-                    what,
-                    f"{speed:,.0f} ({long_mb:.0f} MB; {short_mb:.0f} MB for {scene.duration_s} s)",
-                    f"{floor:,.0f} (fastavro only reads it)",
-                    f"{floor / speed:.1f}x floor",
-                )
-            )
+            rows.append((what, f"{speed:,.0f}", f"{floor:,.0f} (fastavro alone)", f"{floor / speed:.1f}x floor"))
     return rows
 
 
