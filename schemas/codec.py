@@ -80,7 +80,8 @@ class Codec(Generic[T]):
 
 
 def _status(fields: Fields) -> Status:
-    return Status(**fields | {"cameras": [CameraStatus(**camera) for camera in fields["cameras"]]})
+    typed: dict[str, Any] = fields | {"cameras": [CameraStatus(**camera) for camera in fields["cameras"]]}
+    return Status(**typed)
 
 
 def _status_fields(status: Status) -> dict[str, Any]:
