@@ -22,7 +22,7 @@ from models.features import (
 from models.method import Decision, Reading, State, Window
 from schemas.model_file import Model
 
-CONTEXT_US = 3_750_000
+CONTEXT_US = 1_000_000  # before a cut action; more costs time and names no more of them
 
 
 class DefaultRecognizer:
