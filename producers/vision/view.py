@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from producers.vision.aim import find_turn
 from producers.vision.background import Background
 from producers.vision.box import Box
 from producers.vision.picture import ZERO, distance, square
@@ -11,7 +12,6 @@ _JUMP = 0.012  # of the picture: so much more change than a moment ago may be th
 _TILES = 5
 _SHORTEST_UPSET_S, _LONGEST_UPSET_S = 0.3, 1.0
 _RETRY_S = 1.0  # after failing to find a turn
-_ENOUGH = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
 
 
 class View:
@@ -67,7 +67,7 @@ class View:
         count = cv2.countNonZero(slipped)
         if count < 0.08 * cv2.countNonZero(edges) or Box.around(slipped).width < changed.shape[1] / 2:
             return changed
-        turn = _find_turn(self.background.picture[0], picture[0], free)
+        turn = find_turn(self.background.picture[0], picture[0], free)
         if turn is not None:
             turned = self.background.turned(turn, picture)
             left = turned.changed(picture)
@@ -134,18 +134,3 @@ def _relight(room: np.ndarray, picture: np.ndarray, free: np.ndarray) -> np.ndar
     hues *= min(np.abs(now[1:] * weights).sum() / (np.abs(hues * weights).sum() + 1), 1)  # none is left in infrared
     planes = [luma, *(hue + per(seen - hue, luma) for hue, seen in zip(hues, now[1:], strict=True))]
     return (planes + ZERO[..., None]).round().clip(0, 255).astype(np.uint8)
-
-
-def _find_turn(before: np.ndarray, now: np.ndarray, free: np.ndarray) -> np.ndarray | None:
-    """The 2x3 map from one grey picture to another, judged by the free pixels."""
-    window = cv2.createHanningWindow(now.shape[::-1], cv2.CV_32F)
-    shift, response = cv2.phaseCorrelate(before.astype(np.float32), now.astype(np.float32), window)
-    turn = np.eye(2, 3, dtype=np.float32)
-    if response > 0.1:
-        turn[:, 2] = shift
-    try:
-        _, turn = cv2.findTransformECC(before, now, turn, cv2.MOTION_EUCLIDEAN, _ENOUGH, free, 3)
-    except cv2.error:  # the two have nothing in common
-        return None
-    # Any picture fits a background that is mostly turned out of view.
-    return turn if abs(turn[0, 1]) < 0.15 and np.abs(turn[:, 2]).max() < 0.2 * max(now.shape) else None

@@ -25,7 +25,9 @@ def figures(model, takes):
 
 @pytest.fixture(scope="module")
 def model():
-    return learn([take(seed, [*ACTIONS, "other", ("idle", 6)]) for seed in range(100, 110)], "default", {"effort": "0.25"}, float)
+    return learn(
+        [take(seed, [*ACTIONS, "other", ("idle", 6)]) for seed in range(100, 110)], "default", {"effort": "0.25"}, float
+    )
 
 
 def test_it_finds_the_actions_of_new_people(model):
