@@ -200,7 +200,7 @@ def test_an_unknown_option_and_an_unfit_model_are_refused(method):
 
 
 def test_running_a_method_needs_no_scikit_learn():
-    code = f"import sys, {', '.join(METHODS.values())}; sys.exit('sklearn' in sys.modules)"
+    code = f"import sys, {', '.join(registry.METHODS[name] for name in METHODS)}; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
