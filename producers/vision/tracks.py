@@ -11,6 +11,7 @@ from producers.vision.box import Box
 
 _MIN_AREA = 1 / 700  # of the picture
 _TALL = 0.14  # of the picture's height; anything shorter must travel to count, which a clock never does
+_FAR = 0.2  # of the picture's height, over a box's four edges: more than from one digit of a clock to the next
 _LOST_S = 1.0
 _PERSON_PATIENCE_S = 900.0  # how long a body may keep still before it becomes part of the room
 _THING_PATIENCE_S = 8.0
@@ -53,7 +54,8 @@ class Track:
         tall = box.height >= _TALL * len(moved)
         upright = tall and box.height > 1.7 * box.width and 0.25 < body.area / box.area < 0.88
         self.upright_s += elapsed_s * upright
-        self.travelled |= moving and not box.overlap(self.origin) and self.active_s > 0.2
+        far = not box.overlap(self.origin) and math.dist(box, self.origin) > _FAR * len(moved)
+        self.travelled |= moving and far and self.active_s > 0.2
         self.alive |= upright or self.travelled or (tall and moving and self.active_s > 0.1)
         self.merged_s += elapsed_s
         if self.merged_s > _LONGEST_MERGE_S or (self.merged_s > 2 and body.area < 1.08 * self.usual_area):
