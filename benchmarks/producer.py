@@ -17,8 +17,8 @@ import numpy as np
 from aiokafka.codec import lz4_encode
 from threadpoolctl import threadpool_limits
 
-from benchmarks.table import Row, main
-from producers.extraction import ORIGIN_US, file_records
+from benchmarks.table import SHARED, Row, main
+from producers.extraction import AHEAD, ORIGIN_US, file_records
 from producers.pipeline import Pipeline, with_outages
 from producers.simulator import Camera, Step, perform, pictures
 from producers.sources.files import open_file
@@ -29,10 +29,13 @@ from schemas.site import lone_camera
 from streams.broker import in_memory_broker
 
 FPS = 15
-TURN_FRAMES = 60
+TURN_S = 10
 MAIN_SIZE = (960, 720)
-BUSY: list[Step] = [("empty", 1), "walk", ("wave_two", 3), ("jumping_jacks", 3), ("punch", 3), "walk", ("clap", 9)]
-EMPTY: list[Step] = [("empty", 30)]
+BUSY: list[Step] = [
+    ("empty", 1),
+    *["walk", ("wave_two", 3), ("jumping_jacks", 3), ("punch", 3), "walk", ("clap", 3)] * 3,
+]
+EMPTY: list[Step] = [("empty", 60)]
 MAX_MEMORY_MB = 200
 FRAMING_BYTES = 70  # of a Kafka batch that holds one record
 
@@ -49,15 +52,15 @@ def film(path: Path, script: list[Step], size: tuple[int, int], seconds: float) 
     return path
 
 
-def decode(path: Path) -> Iterator[None]:
-    """Like the other contenders, it yields after each frame."""
+def decode(path: Path) -> Iterator[float]:
+    """Like the other contenders, it yields the seconds of video that it has done so far."""
     with av.open(path) as file:
         file.streams.video[0].codec_context.thread_count = 1
-        for _ in file.decode(video=0):
-            yield
+        for frame in file.decode(video=0):
+            yield frame.time
 
 
-def opencv_recipe(path: Path, size: tuple[int, int] | None = None) -> Iterator[None]:
+def opencv_recipe(path: Path, size: tuple[int, int] | None = None) -> Iterator[float]:
     """VideoCapture, MOG2 with its shadows removed, an opening, and the largest contour."""
     capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     subtractor, kernel = cv2.createBackgroundSubtractorMOG2(), np.ones((3, 3), np.uint8)
@@ -65,16 +68,15 @@ def opencv_recipe(path: Path, size: tuple[int, int] | None = None) -> Iterator[N
         mask = subtractor.apply(cv2.resize(picture, size) if size else picture)
         mask = cv2.morphologyEx(cv2.threshold(mask, 200, 255, cv2.THRESH_BINARY)[1], cv2.MORPH_OPEN, kernel)
         max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, default=None)
-        yield
+        yield capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
     capture.release()
 
 
-def produce(path: Path) -> Iterator[None]:
-    pipeline = Pipeline(camera := lone_camera(path))
-    for picture in with_outages(open_file(camera)):
-        for record in pipeline.add(ORIGIN_US + picture.time_us, picture):
-            FEATURES.encode(record)
-        yield
+def produce(path: Path, ahead: int = AHEAD) -> Iterator[float]:
+    camera = lone_camera(path)
+    for record in Pipeline(camera).run(with_outages(open_file(camera)), ORIGIN_US, ahead):
+        FEATURES.encode(record)
+        yield (record.end_us - ORIGIN_US) / SECOND_US
 
 
 def cost_rows(name: str, path: Path, rounds: int, full_size: bool = False) -> list[Row]:
@@ -82,22 +84,25 @@ def cost_rows(name: str, path: Path, rounds: int, full_size: bool = False) -> li
     others = {"MOG2 at 320x240": partial(opencv_recipe, size=(320, 240))}
     if full_size:
         others["MOG2 at full size"] = partial(opencv_recipe)
-    works: list[Callable[[Path], Iterator[None]]] = [produce, decode, *others.values()]
-    spent_s, frames = np.zeros(len(works)), np.zeros(len(works))
+    works: list[Callable[[Path], Iterator[float]]] = [produce, partial(produce, ahead=1), decode, *others.values()]
+    times_s, spent_s = list(decode(path)), np.zeros(len(works))
     for _ in range(rounds):
-        runs, count = [work(path) for work in works], 1
-        while count:
+        runs = [work(path) for work in works]
+        for until_s in [*np.arange(TURN_S, times_s[-1], TURN_S), np.inf]:
             for n, running in enumerate(runs):
                 started_s = time.process_time()
-                count = len(list(islice(running, TURN_FRAMES)))
+                any(done_s >= until_s for done_s in running)
                 spent_s[n] += time.process_time() - started_s
-                frames[n] += count
-    ours, floor, *theirs = 1000 * spent_s / frames
+    ours, live, floor, *theirs = 1000 * spent_s / rounds / len(times_s)
     what, cost = f"CPU a frame, {name}", f"{ours:.2f} ms"
     rows = [
         (what, cost, f"{ms:.2f} ms, {n}", f"{ms / ours:.1f}x cheaper") for n, ms in zip(others, theirs, strict=True)
     ]
-    return [*rows, (what, cost, f"{floor:.2f} ms, decoding alone", f"{ours / floor:.1f}x the floor")]
+    return [
+        *rows,
+        (f"{what}, without looking ahead", f"{live:.2f} ms", rows[0][2], f"{theirs[0] / live:.1f}x cheaper"),
+        (what, cost, f"{floor:.2f} ms, decoding alone", f"{ours / floor:.1f}x the floor"),
+    ]
 
 
 def bandwidth_row(name: str, path: Path, state: str) -> Row:
@@ -158,13 +163,17 @@ def memory_rows(path: Path, minutes: int) -> list[Row]:
 
 
 def run(quick: bool = False) -> list[Row]:
-    seconds, rounds = (6, 1) if quick else (20, 3)
+    seconds, rounds = (12, 1) if quick else (60, 2)
     cv2.setNumThreads(1)
     with TemporaryDirectory() as name, threadpool_limits(1):
         folder = Path(name)
         busy = film(folder / "busy.mp4", BUSY, MAIN_SIZE, seconds)
         empty = film(folder / "empty.mp4", EMPTY, MAIN_SIZE, seconds)
         rows = cost_rows("960x720", busy, rounds, full_size=True) + cost_rows("960x720, empty room", empty, rounds)
+        if SHARED.is_dir() and not quick:
+            scene = ["--people", "3", "--cameras", "1", "--size", "960x720"]
+            subprocess.run([sys.executable, SHARED / "tools/film.py", folder, *scene], check=True, capture_output=True)
+            rows += cost_rows("960x720, the stage", folder / "p3_t1/cam1.mp4", rounds, full_size=True)
         for size in [(160, 120)] if quick else [(160, 120), (1920, 1080)]:
             rows += cost_rows(f"{size[0]}x{size[1]}", film(folder / "other.mp4", BUSY, size, seconds), rounds)
         rows += [bandwidth_row("person in view", busy, "person"), bandwidth_row("empty room", empty, "empty")]

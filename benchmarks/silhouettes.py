@@ -11,12 +11,11 @@ import av
 import cv2
 import numpy as np
 
-from benchmarks.table import Row, main
+from benchmarks.table import SHARED, Row, main
 from producers.vision import Extractor
 from schemas.errors import UserError
 from schemas.records import SECOND_US
 
-SHARED = Path(__file__).parents[2] / "shared"
 RATES = (-1, 0.0002)  # OpenCV's default, and one slow enough to keep a person who stands still
 PRIMING_FRAMES = 50
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import av
 import typer
 
-from benchmarks.table import Quick, Row, show
+from benchmarks.table import SHARED, Quick, Row, show
 from models.engine import Engine
 from models.method import Take
 from models.metrics import NO_ANSWER, Tally, detections_of, tally
@@ -25,7 +25,7 @@ from schemas.records import SECOND_US
 from schemas.site import InputKind
 from streams.inputs import open_input
 
-DATA = Path(__file__).parents[2] / "shared/data"
+DATA = SHARED / "data"
 UNSEEN_SEED = 1_000_000  # training uses the seeds from 0 up
 
 

@@ -117,7 +117,7 @@ def _examine(checkup: Checkup, pictures: Iterable[Picture], seconds: float) -> N
     for picture in pictures:
         assert picture.frame is not None
         times_us.append(picture.time_us)
-        pipeline.add(picture.time_us, picture)
+        pipeline.look(picture.time_us, picture)
         sighting = pipeline.sighting
         checkup.size = picture.frame.width, picture.frame.height
         checkup.states[sighting.state] += 1

@@ -23,6 +23,7 @@ from schemas.records import SECOND_US, Features
 from schemas.site import Camera
 
 ORIGIN_US = 946_684_800 * SECOND_US  # files have no date of their own: they start on 1 January 2000
+AHEAD = 128  # pictures; decoding empties the processor's caches, so packing is twice as quick in bursts
 WORTH_A_PROCESS_BYTES = 1_000_000  # less video than this is done before a process has started
 WORTH_A_PROCESS_FILES = 30
 
@@ -30,7 +31,7 @@ WORTH_A_PROCESS_FILES = 30
 def file_records(camera: Camera, origin_us: int = ORIGIN_US) -> Iterator[Features]:
     """Raises UserError at once if the file cannot be opened."""
     cv2.setNumThreads(1)
-    return Pipeline(camera).run(with_outages(open_file(camera)), origin_us)
+    return Pipeline(camera).run(with_outages(open_file(camera)), origin_us, AHEAD)
 
 
 def merge(cameras: Iterable[Iterable[Features]]) -> Iterator[Features]:

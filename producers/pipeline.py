@@ -2,6 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
+from operator import attrgetter
+from typing import NamedTuple
 
 from producers.packer import Packer
 from producers.sighting import Sighting
@@ -19,46 +22,59 @@ _OFFLINE = Sighting("offline")
 log = logging.getLogger(__name__)
 
 
+class _Seen(NamedTuple):
+    """What the packer needs of one picture."""
+
+    time_us: int
+    sighting: Sighting
+    aspect: float
+    dropped: int
+    run: int
+
+
 class Pipeline:
     def __init__(self, camera: Camera) -> None:
-        self._camera = camera
+        self._camera, self._run = camera, 0
         self._start_run()
 
     def _start_run(self) -> None:
-        camera, settings = self._camera, self._camera.settings
+        settings = self._camera.settings
         self.extractor = Extractor(settings.input, settings.include, settings.exclude)
         self.sighting = _OFFLINE
-        self._packer = Packer(camera.zone, camera.name, settings.azimuth_deg, camera.grace_ms)
+        self._run += 1
         self._last_us = -MIN_STEP_US
-        self._report_us = self._reported = 0
+        self._dropped = self._report_us = self._reported = 0
 
-    def run(self, pictures: Iterable[Picture], origin_us: int = 0) -> Iterator[Features]:
-        for picture in pictures:
-            yield from self.add(origin_us + picture.time_us, picture)
-        yield from self._packer.close()
+    def run(self, pictures: Iterable[Picture], origin_us: int = 0, ahead: int = 1) -> Iterator[Features]:
+        """It looks at `ahead` pictures before it packs them, which changes nothing but cost and delay."""
+        camera = self._camera
+        seen = filter(None, (self.look(origin_us + picture.time_us, picture) for picture in pictures))
+        bursts = iter(lambda: list(islice(seen, ahead)), [])
+        for _, run in groupby(chain.from_iterable(bursts), attrgetter("run")):
+            packer = Packer(camera.zone, camera.name, camera.settings.azimuth_deg, camera.grace_ms)
+            for each in run:
+                packer.aspect, packer.dropped = each.aspect, each.dropped
+                yield from packer.add(each.time_us, each.sighting)
+            yield from packer.close()
 
-    def add(self, time_us: int, picture: Picture) -> list[Features]:
-        records = []
+    def look(self, time_us: int, picture: Picture) -> _Seen | None:
+        """None if the picture follows the last one too closely."""
         if time_us < self._last_us - CLOCK_STEP_US:
             log.warning("camera %s: the clock was set back, so a new run starts", self._camera)
-            records = self._packer.close()
             self._start_run()
-        packer, frame = self._packer, picture.frame
-        packer.dropped += picture.dropped + (
-            frame is not None and time_us < self._last_us and self.sighting is _OFFLINE
-        )
-        if packer.dropped > self._reported and time_us >= self._report_us:
-            log.warning("camera %s has dropped %d frames that were too old to use", self._camera, packer.dropped)
-            self._reported, self._report_us = packer.dropped, time_us + REPORT_DROPS_US
+        frame = picture.frame
+        self._dropped += picture.dropped + (frame is not None and time_us < self._last_us and self.sighting is _OFFLINE)
+        if self._dropped > self._reported and time_us >= self._report_us:
+            log.warning("camera %s has dropped %d frames that were too old to use", self._camera, self._dropped)
+            self._reported, self._report_us = self._dropped, time_us + REPORT_DROPS_US
         if time_us - self._last_us < MIN_STEP_US:
-            return records
+            return None
         if frame is None:
             self.sighting = _OFFLINE
         else:
             self.sighting = self.extractor.update(time_us, frame, frame.rotation, picture.pixel_aspect)
-            packer.aspect = self.extractor.aspect
         self._last_us = time_us
-        return records + packer.add(time_us, self.sighting)
+        return _Seen(time_us, self.sighting, self.extractor.aspect, self._dropped, self._run)
 
 
 def with_outages(pictures: Iterable[Picture]) -> Iterator[Picture]:

@@ -69,7 +69,7 @@ class Decoder:
             return
         new = av.CodecContext.create("h264", "r")
         new.thread_count, new.extradata = 1, old.extradata
-        new.options = {"skip_loop_filter": "default" if smoothing else "nokey"}
+        new.options = {"skip_loop_filter": "default" if smoothing else "all"}
         with suppress(av.FFmpegError):
             if new.decode(key):  # it can start here
                 self._codec, self.smoothing = new, smoothing

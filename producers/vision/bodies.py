@@ -18,6 +18,7 @@ class Body:
     box: Box
     area: float
     outlines: list[np.ndarray]
+    alone: bool = False  # nothing else in the mask
 
     def continues_in(self, part: "Body") -> bool:
         """Whether a smaller patch is a main piece of this body, cut off by camouflage or by something in front."""
@@ -45,6 +46,10 @@ class Body:
         canvas = np.zeros((box.height, box.width), np.uint8)
         return cv2.drawContours(canvas, self.outlines, -1, 255, cv2.FILLED, offset=(-box.left, -box.top))
 
+    def cut(self, mask: np.ndarray) -> np.ndarray:
+        """Its own pixels of the mask, in its box."""
+        return mask[self.box.at] if self.alone else self.paint(self.box) & mask[self.box.at]
+
 
 def find_bodies(mask: np.ndarray, box: Box, known: list[Box]) -> list[Body]:
     """The bodies in a box of the mask, largest first. Patches that lie in different known boxes stay apart."""
@@ -59,6 +64,8 @@ def find_bodies(mask: np.ndarray, box: Box, known: list[Box]) -> list[Body]:
         while parts and (found := _take(parts, body, body.continues_in, known)):
             body = reduce(Body.joined, found, body)
         bodies.append(reduce(Body.joined, _take(parts, body, body.ends_in, known), body))
+    if bodies:
+        bodies[0].alone = len(bodies[0].outlines) == len(outlines)
     return bodies
 
 

@@ -84,7 +84,7 @@ class Extractor:
 
     def _cut(self, body: Body, mask: np.ndarray, moved: np.ndarray | None) -> Silhouette | None:
         box = body.box
-        self._body = box, body.paint(box) & mask[box.at]
+        self._body = box, body.cut(mask)
         return Silhouette.cut(self._body[1], None if moved is None else moved[box.at], len(mask), box.left, box.top)
 
     def _draw_polygons(self, shape: tuple[int, ...]) -> np.ndarray:

@@ -39,17 +39,20 @@ class Focus:
         contrast = distance(part, self._room)
         # A pixel on the outline mixes body and room: it must have a fair share of the contrast beside it.
         limit = np.maximum(self._limit, cv2.convertScaleAbs(cv2.dilate(contrast, square(3)), alpha=_SOLID))
-        lit = cv2.inRange(part[0], self._darkest, self._brightest).view(np.int8) < 0
+        unlit = (part[0] < self._darkest) | (part[0] > self._brightest)
         self.changed, self.tinted = contrast > limit, self._tint(part) > self._tint_limit
-        body = cv2.medianBlur(-(self.changed & (self.tinted | ~lit)).view(np.uint8), 3)
+        body = cv2.medianBlur(-(self.changed & (self.tinted | unlit)).view(np.uint8), 3)
         # The outline of dark clothes is as dim as a shadow.
         np.bitwise_or(body, cv2.dilate(body, square(3)) * self.changed, mask[at])
         return True
 
     def _tint(self, part: np.ndarray) -> np.ndarray:
         planes = part.astype(np.float32)
-        blue, red = np.abs(self._hue * planes[0] + self._hue_at_zero - planes[1:])
-        return blue + red
+        errors = planes[1:]
+        errors -= self._hue * planes[0]
+        errors -= self._hue_at_zero
+        np.abs(errors, errors)
+        return np.add(*errors, planes[0])
 
 
 def _smooth(part: np.ndarray) -> np.ndarray:

@@ -21,7 +21,10 @@ from producers.vision.upkeep import Survey, Upkeep
 from producers.vision.view import View
 
 _WATCH_S = 0.15  # between looks at an empty room
+_SURVEY_S = 1.0  # between looks beyond the subject
 _UPKEEP_S = 1.0
+_CALM_UPKEEP_S = 2.0  # in steady light, with nothing in view but the subject
+_STEADY_LIGHT = 0.01  # of the brightness, per second
 _HASTY_UPKEEP_S = 0.3  # while the background is new or holds a new guess
 _GUESS_S = 0.25  # between guesses
 _SETTLING_S = 1.0  # of a new background or a new body
@@ -43,6 +46,7 @@ class Scene:
         self._now_s = self._looked_s = self._checked_s = self._kept_s = self._started_s = 0.0
         self._guessed_s = -_GUESS_S
         self._stirring = False  # whether something too small to follow is moving
+        self._steady = False
         self._upkeep = Upkeep(allowed.shape)
         self._bodies: list[Body] = []
 
@@ -64,10 +68,11 @@ class Scene:
             self.view.background.guessing and self._now_s < max(self._guessed_s, self._started_s) + _CORRECTING_S
         )
         hasty = settling or correcting or any(track.age_s < _SETTLING_S for track in self.tracker.tracks)
-        due = self._now_s - self._kept_s >= (_HASTY_UPKEEP_S if hasty else _UPKEEP_S)
+        calm = self._steady and self.tracker.tracks == [self.tracker.subject] and not self.view.background.guessing
+        due = self._now_s - self._kept_s >= (_HASTY_UPKEEP_S if hasty else _CALM_UPKEEP_S if calm else _UPKEEP_S)
         if not (due or settling or self.view.upset_s):
             if self._focus and self.tracker.subject:
-                if self._glance(self._focus, read(self._focus.box)):
+                if self._now_s - self._checked_s < _SURVEY_S and self._glance(self._focus, read(self._focus.box)):
                     return
             elif not self._stirring and self._now_s - self._looked_s < _WATCH_S:
                 return
@@ -173,7 +178,8 @@ class Scene:
             grey = (focus.changed & ~focus.tinted).view(np.uint8)
             self._shadows.learn(picture[0][at], background.picture[0][at], grey, floor, self._now_s - self._kept_s)
         survey = Survey(picture, self._previous, changed, self.mask, self.moved)
-        self._upkeep.run(background, self.tracker, survey, self._now_s - self._kept_s)
+        gain = self._upkeep.run(background, self.tracker, survey, self._now_s - self._kept_s)
+        self._steady = abs(gain - 1) < _STEADY_LIGHT * (self._now_s - self._kept_s)
         self._kept_s = self._now_s
         boxes = [track.body.box for track in self.tracker.tracks]
         self._focus = self._focus_on(reduce(Box.joined, boxes), picture) if boxes else None
@@ -181,4 +187,4 @@ class Scene:
 
 def _margin(body: Box) -> int:
     """How far to look to each side of a body: about what a limb covers between frames."""
-    return 6 + body.height // 4
+    return 4 + body.height // 6

@@ -32,8 +32,8 @@ class Upkeep:
         self.stirred = np.zeros(shape, np.uint8)  # add to this all motion while the background holds a guess
         self._stirred_before: deque[np.ndarray] = deque(maxlen=_ROUNDS_OF_MOTION)
 
-    def run(self, background: Background, tracker: Tracker, survey: Survey, elapsed_s: float) -> None:
-        """Learn the room wherever no body, and no body's shadow, hides it."""
+    def run(self, background: Background, tracker: Tracker, survey: Survey, elapsed_s: float) -> float:
+        """Learn the room wherever no body, and no body's shadow, hides it. Gives the gain in its light."""
         picture, shape = survey.picture, survey.bodies.shape
         hidden, undecided = np.zeros((2, *shape), np.uint8)
         for track in list(tracker.tracks):
@@ -58,8 +58,9 @@ class Upkeep:
             self._stirred_before.clear()
         if tracker.tracks:
             hidden = cv2.dilate(hidden | undecided, square(5))
-        background.level(picture, survey.previous, hidden)
+        gain = background.level(picture, survey.previous, hidden)
         background.learn(picture, hidden, undecided, elapsed_s)
+        return gain
 
     def _left_behind(self, subject: Track | None, survey: Survey) -> np.ndarray:
         latest, self.stirred = self.stirred, np.zeros_like(self.stirred)

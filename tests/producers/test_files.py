@@ -87,7 +87,7 @@ def test_block_smoothing_is_left_out_only_while_key_frames_come_often(tmp_path, 
     with av.open(tmp_path / name) as file:
         pairs = zip(file.decode(video=0), VideoFile(tmp_path / name), strict=True)
         exact = [np.array_equal(frame.to_ndarray(), picture.frame.to_ndarray()) for frame, picture in pairs]
-    assert exact == [not 10 < n < 50 for n in range(60)]
+    assert exact == [not 10 < n <= 50 for n in range(60)]
 
 
 def test_a_gap_in_a_file_is_an_outage(tmp_path):
