@@ -52,7 +52,7 @@ class Focus:
         errors -= self._hue * planes[0]
         errors -= self._hue_at_zero
         np.abs(errors, errors)
-        return np.add(*errors, planes[0])
+        return np.add(errors[0], errors[1], planes[0])
 
 
 def _smooth(part: np.ndarray) -> np.ndarray:
