@@ -74,7 +74,7 @@ def _segmenter_settings(usual_lengths_s: list[float]) -> dict[str, Any]:
         "start_evidence": [min(6.0, max(3.0, 3.3 * length_s)) for length_s in usual_lengths_s],
         "end_evidence": [min(20.0, max(5.0, 5 * length_s)) for length_s in usual_lengths_s],
         "most_per_tick": 3.0,
-        "caution": -1.0,
+        "caution": -0.5,
         "slack": 0.3,
         "lone_doubt": 0.8,
         "delay_ticks": DELAY_TICKS,

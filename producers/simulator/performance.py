@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from producers.simulator import exercises, gestures, idling
+from producers.simulator import chores, exercises, gestures, idling
 from producers.simulator import skeleton as sk
 from producers.simulator.body import Body
 from producers.simulator.gaits import gait
@@ -26,13 +26,15 @@ _KEYED: dict[str, Callable[[Timeline, float], None]] = {
     "wave_one": gestures.wave_one,
     "wave_two": gestures.wave_two,
 }
-_NO_ACTION = {OTHER: idling.other, "idle": idling.idle, "stand": idling.stand, "empty": idling.stand}
-_ALSO_SEATED = {"clap", "wave_one", "wave_two", "stand_up", *_NO_ACTION}
+CHORE = "chore"
+_QUIET = {OTHER: idling.other, "idle": idling.idle, "stand": idling.stand, "empty": idling.stand}
+_NO_ACTION = _QUIET | {CHORE: chores.chore}
+_ALSO_SEATED = {"clap", "wave_one", "wave_two", "stand_up", *_QUIET}
 TRAVELLING = ("walk", "run")
 ACTIONS = sorted([*_KEYED, *TRAVELLING, "jog", "sit_down", "stand_up"])
 
 Step = str | tuple[str, float]
-"""An action, `other`, `idle` (shifting about), `stand` (still) or `empty`, and about how many seconds it lasts."""
+"""An action, `other`, `chore`, `idle` (shifting about), `stand` (still) or `empty`, and about how many seconds."""
 
 Captures = Mapping[str, Sequence[np.ndarray]]
 """Recorded motions by action: (poses, 16 joints, 3) in metres at 30 Hz, facing +z."""
@@ -91,7 +93,7 @@ def perform(
         if not actor.visible and name in ACTIONS and name not in TRAVELLING:
             actor.do("stand", rng.uniform(*pause_s))
         actor.do(name, seconds)
-        if name in ACTIONS or name == OTHER:
+        if name in (*ACTIONS, OTHER, CHORE):
             actor.do("stand", rng.uniform(*pause_s))
     joints = sk.with_bones(np.concatenate(actor.joints), body.bones) * body.scale
     return Performance(body, joints, np.concatenate(actor.present), actor.labels, seed)
@@ -137,9 +139,9 @@ class _Actor:
         self.visible = name != "empty"
         self.present.append(np.full(len(joints), self.visible))
         self.spot, self.facing_deg, self._last_pose = path[-1], float(facing[-1]) % 360, poses[-1]
-        if name in ACTIONS or name == OTHER:
+        if name in (*ACTIONS, OTHER, CHORE):
             start_s, end_s = (round((self._count + at) / RATE, 3) for at in (first, last))
-            self.labels.append(Label(start_s, end_s, name, round(self.facing_deg, 1) % 360))
+            self.labels.append(Label(start_s, end_s, OTHER if name == CHORE else name, round(self.facing_deg, 1) % 360))
         self._count += len(joints)
 
     def _route(self) -> tuple[float, float]:

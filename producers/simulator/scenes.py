@@ -10,18 +10,18 @@ import numpy as np
 from models.method import Take
 from models.takes import make_take
 from producers.simulator.camera import Camera
-from producers.simulator.performance import ACTIONS, TRAVELLING, Captures, Performance, Step, perform
+from producers.simulator.performance import ACTIONS, CHORE, TRAVELLING, Captures, Performance, Step, perform
 from producers.simulator.sightings import ORIGIN_US, simulate
 from producers.simulator.skeleton import PELVIS, RATE
 from schemas.errors import UserError
 from schemas.labels import OTHER, Label
 
 KINDS = {
-    "spot": 0.49,  # actions and other movements, about one place
+    "spot": 0.42,  # actions and other movements, about one place
     "facing": 0.14,  # arms that move in front of the body, where an outline says least
     "passing": 0.16,  # walks and runs, into the picture and out again
     "close": 0.05,  # a webcam, which sees no legs
-    "idle": 0.13,
+    "idle": 0.2,
     "scrap": 0.03,  # something that moves and is no whole person
 }
 _ON_THE_SPOT = [action for action in ACTIONS if action not in TRAVELLING]
@@ -63,8 +63,11 @@ def read_captures(path: Path) -> Captures:
     return captures
 
 
-def random_scene(seed: int, captures: Captures | None = None, kind: str | None = None) -> Scene:
-    """A new person for about 20 s, before a new camera. `kind` is one of KINDS, or else drawn by their shares."""
+def random_scene(seed: int, captures: Captures | None = None, kind: str | None = None, chores: int = 0) -> Scene:
+    """A new person for about 20 s, before a new camera. `kind` is one of KINDS, or else drawn by their shares.
+
+    `chores` are for the starter model alone: a user may want to teach a squat, and must not meet it as no action.
+    """
     rng = np.random.default_rng([seed, 1])
     u, kind = rng.uniform, kind or str(rng.choice(list(KINDS), p=list(KINDS.values())))
     # People mostly face a camera or pass across it.
@@ -84,7 +87,7 @@ def random_scene(seed: int, captures: Captures | None = None, kind: str | None =
     camera = Camera("cam", 0, distance_m, height_m, lens_deg, aim_m, rng.normal(0, 2), fps, (rows * 3 // 2, rows))
 
     recorded = captures if kind in ("spot", "facing") and rng.random() < _CAPTURED_SHARE else None
-    script = _script(kind, rng)
+    script = _script(kind, chores, rng)
     show = perform(script, seed, facing_deg=facing_deg, pause_s=(0.1, 1.3), radius_m=radius_m, captures=recorded)
     labels, damage = list(_labels_in_view(show, camera)), 0 if rng.random() < 0.15 else u(0.2, 1)
     if kind == "scrap":
@@ -95,14 +98,14 @@ def random_scene(seed: int, captures: Captures | None = None, kind: str | None =
     return Scene(replace(show, labels=labels), camera, damage, rng.random() > (0.7 if kind == "facing" else 0.15))
 
 
-def _script(kind: str, rng: np.random.Generator) -> list[Step]:
+def _script(kind: str, chores: int, rng: np.random.Generator) -> list[Step]:
     if kind == "idle":
         return [("idle", rng.uniform(14, 22)), ("stand", rng.uniform(0.5, 3))]
     if kind == "passing":
         passes: list[list[Step]] = [[str(rng.choice(TRAVELLING)), ("empty", 1.5)] for _ in range(3)]
         return [step for steps in passes for step in steps[: 1 if rng.random() < 0.3 else 2]]
     names = _CHOICES[kind]
-    chosen = rng.permutation([*rng.choice(names, 4), OTHER]).tolist()
+    chosen = rng.permutation([*rng.choice(names, 4), OTHER, *[CHORE] * chores]).tolist()
     return [name if name == "walk" else (name, rng.triangular(1, 1.5, 5)) for name in chosen]
 
 

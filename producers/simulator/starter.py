@@ -18,13 +18,11 @@ from producers.simulator.scenes import random_scene, read_captures
 from schemas.errors import UserError
 
 SHIPPED = Path(__file__).parents[2] / "models/starter.model"
-SCENES = 1500
-EFFORT = 3.0
+SCENES = 1800
+EFFORT = 6.5
 RECIPE = {"mirror": "0.5", "damage": "0.5"}  # the scenes bring damage of their own
-# Strangers in strange rooms call for more caution than a model trained on site. Fidgeting most resembles these two.
-CAUTION = 1.25
 START_EVIDENCE = 3.0
-MORE_EVIDENCE = {"clap": 4.0, "kick": 5.0}
+MORE_EVIDENCE = {"clap": 4.0, "kick": 5.0}  # fidgeting most resembles these
 LEARNT_FROM = (
     "Drawn figures only, moved by the project's simulator and by the motion capture of Berkeley MHAD "
     "(Ofli et al., WACV 2013; 30 Hz form by Lannan, Zhou and Fan, CVPR Workshops 2022; BSD 2-clause licence)."
@@ -42,11 +40,11 @@ def rebuild(
         raise UserError(f"cannot write into {output.parent}")
     with Progress(console=Console(stderr=True), refresh_per_second=1) as bars:
         seeds = bars.track(range(round(SCENES * share)), description="Simulating")
-        takes = [random_scene(seed, captures).take() for seed in seeds]
+        takes = [random_scene(seed, captures, chores=1).take() for seed in seeds]
         task, options = bars.add_task("Training", total=1), RECIPE | {"effort": str(EFFORT * share)}
         model = train_model(takes, "default", options, lambda done: bars.update(task, completed=done))
     evidence = [MORE_EVIDENCE.get(action, START_EVIDENCE) for action in model.actions]
-    segmenter = model.settings["segmenter"] | {"start_evidence": evidence, "caution": CAUTION}
+    segmenter = model.settings["segmenter"] | {"start_evidence": evidence}
     card = model.card | {"warnings": [], "learnt_from": LEARNT_FROM}  # warnings are advice on filming one's own data
     card |= {"checked_on_real_people": {}, "not_checked": model.actions}
     model = replace(model, settings=model.settings | {"segmenter": segmenter}, card=card)

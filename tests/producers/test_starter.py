@@ -56,6 +56,12 @@ def test_shifting_about_gives_no_event(model):
         assert found(model, make_take("idle", records, [])) == []
 
 
+def test_brisk_movements_that_it_does_not_know_seldom_give_an_event(model):
+    shows = [perform([("stand", 2), "chore", "chore"], UNSEEN_SEED + index) for index in range(10)]
+    assert [label.action for show in shows for label in show.labels] == ["other"] * 20
+    assert sum(len(found(model, make_take("chores", simulate(show, ring(2)), []))) for show in shows) <= 3
+
+
 def test_it_names_the_actions_of_the_development_people(model, shared):
     said = answers(model, replace(TEST_SETS[1], pattern="utd/*/s[1357]_t1.mp4"))
     assert sum(each.total() for each in said.values()) == 32
