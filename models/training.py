@@ -19,10 +19,11 @@ SIDES = ("behind", "the right", "the front", "the left")
 def train_model(takes: Sequence[Take], method: str, options: Mapping[str, str], progress: Progress) -> Model:
     own = [take for take in takes if not take.background]
     check_examples(own)
+    rehearsed = {label.action for take in takes if take.background for label in take.labels}
     card = {
         "examples": dict(sorted(count_examples(own).items())),
         "people": sorted({take.person for take in own}),
-        "warnings": [*_too_little(own), *_missing_sides(own)],
+        "warnings": [*_too_little(own, rehearsed), *_missing_sides(own)],
         "held_out": None,
     }
     takes = [replace(take, labels=[each for each in take.labels if is_seen(take, each)]) for take in takes]
@@ -44,7 +45,7 @@ def check_examples(takes: Sequence[Take]) -> None:
         raise UserError(f"the labels name {len(counts)} actions, and the limit is {MAX_ACTIONS}")
 
 
-def _too_little(takes: Sequence[Take]) -> Iterator[str]:
+def _too_little(takes: Sequence[Take], rehearsed: set[str]) -> Iterator[str]:
     acted = [(take, label) for take in takes for label in take.labels if label.action != OTHER]
     unseen = [f"{each.action} at {each.start_s:g} s of {take.name}" for take, each in acted if not is_seen(take, each)]
     if unseen:
@@ -52,7 +53,7 @@ def _too_little(takes: Sequence[Take]) -> Iterator[str]:
     if sum(len(windows_during(take, label)) for take, label in acted) >= sum(len(take.windows) for take in takes):
         yield "the data shows nothing but actions, so other movement may be taken for one; add some labelled `other`"
     for action, count in sorted(count_examples(takes).items()):
-        if count < ENOUGH_EXAMPLES:
+        if count < ENOUGH_EXAMPLES and action not in rehearsed:
             yield f"{action} has only {count} example{'s' * (count > 1)}; give it at least {ENOUGH_EXAMPLES}"
 
 

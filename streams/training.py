@@ -17,7 +17,7 @@ from models.training import check_examples, train_model
 from producers.simulator.background import idle_takes, rehearsal_takes
 from schemas.errors import UserError
 from schemas.model_file import Model, read_model
-from streams.inputs import load_takes
+from streams.datasets import load_takes
 
 
 def learn(takes: Sequence[Take], method: str, options: Mapping[str, str], progress: Progress) -> Model:

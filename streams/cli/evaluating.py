@@ -56,8 +56,8 @@ def evaluate(
         raise UserError("--method and --option are for training: add --cross-validate, or give a trained --model")
 
     from models.registry import method_named
+    from streams.datasets import find_inputs, read_takes
     from streams.evaluation import figures, runs
-    from streams.inputs import find_inputs, read_takes
 
     methods, options = list(dict.fromkeys(method or ["default"])), split_settings(option)
     for name in methods if cross_validate else []:

@@ -17,10 +17,11 @@ from schemas.labels import Label
 from schemas.model_file import Model
 from schemas.site import lone_camera
 from schemas.text import read_text
+from streams.datasets import read_takes
 from streams.evaluation.figures import aligned, confusion_table
 from streams.evaluation.parallel import on_all_cores
 from streams.evaluation.scoring import classify, span_us
-from streams.inputs import FileInput, read_takes
+from streams.inputs import FileInput
 
 FRAMES_PER_SECOND = 25
 HEADINGS = {

@@ -11,9 +11,10 @@ from schemas.errors import UserError
 from schemas.labels import OTHER, Label
 from schemas.model_file import Model
 from schemas.records import Entry
+from streams.datasets import read_takes, warn_of_late_labels
 from streams.evaluation.parallel import on_all_cores, on_cores_if_slow
 from streams.evaluation.scoring import Outcome, score
-from streams.inputs import FileInput, Input, read_takes, warn_of_late_labels
+from streams.inputs import FileInput, Input
 
 if TYPE_CHECKING:  # these bring in OpenCV and pydantic, which figures alone do not need
     from streams.evaluation.experiments import Trials

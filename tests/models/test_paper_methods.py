@@ -8,9 +8,9 @@ from models.takes import make_take, run_take
 from models.training import train_model
 from producers.simulator import ORIGIN_US, perform, ring, simulate
 from schemas.errors import UserError
+from streams.datasets import load_takes
 from streams.evaluation.figures import figures_of
 from streams.evaluation.runs import cross_validate
-from streams.inputs import load_takes
 
 ACTIONS = ["bend", "jumping_jacks"]
 

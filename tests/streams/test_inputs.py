@@ -16,8 +16,9 @@ from schemas.model_file import Model
 from schemas.recording import Recording, RecordingWriter
 from schemas.records import Control
 from streams.broker import free_port
+from streams.datasets import find_inputs, load_takes
 from streams.extracting import extract
-from streams.inputs import find_inputs, load_takes, open_input
+from streams.inputs import open_input
 from tests.brokers import run, wait_until
 from tests.camera_servers import MjpegCamera
 from tests.footage import film, scene, write_site

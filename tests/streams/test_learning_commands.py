@@ -50,10 +50,13 @@ def test_the_starter_can_be_kept(tmp_path, monkeypatch):
     from streams.training import train_files
 
     monkeypatch.setattr(background, "REHEARSAL_SCENES", 40)
-    write_recording(tmp_path / "ann_1.avro", ["other"] * 3, 1, rename={"other": "signal"})
+    write_recording(tmp_path / "ann_1.avro", ["other", "other", "other", "kick"], 1, rename={"other": "signal"})
     options = {"keep_starter": "true", "effort": "0.03"}
     model = train_files([tmp_path / "ann_1.avro"], tmp_path / "m.model", "default", None, options, lambda *_: 0, False)
     assert model.actions == sorted([*starter_model().actions, "signal"])
+    assert [each for each in model.card["warnings"] if "example" in each] == [
+        "signal has only 3 examples; give it at least 5"
+    ]
     write_recording(tmp_path / "new.avro", ["jumping_jacks", "bend"], 2)
     events = recognized(tmp_path / "new.avro", "--model", tmp_path / "m.model")
     assert [event["action"] for event in events] == ["jumping_jacks", "bend"]

@@ -19,8 +19,8 @@ from schemas.model_file import read_model
 from schemas.recording import RecordingWriter
 from schemas.records import WINDOW_US, Features
 from streams.cli import app
+from streams.datasets import load_takes
 from streams.evaluation.scoring import WINDOWS_AT_ONCE, score
-from streams.inputs import load_takes
 from tests.brokers import run
 
 SCRIPT = [("bend", 3), "other", ("jumping_jacks", 3), ("wave_one", 3)]
