@@ -32,6 +32,7 @@ GATHER_BYTES = 500_000
 FETCH_TIMEOUT_S = 0.2
 DROPPED_AFTER_S = 1.0
 COMMIT_S = 0.25
+COMMIT_RECORDS = 500  # of one partition, or a replay at full speed would wait on COMMIT_S
 FRESH_MS = 1500
 
 
@@ -148,7 +149,8 @@ class BatchConsumer(driver.Consumer):
         active = active_partitions or set()
         wanted = {TopicPartition(self._topic, partition): offset for partition, offset in self.app.places().items()}
         wanted = {tp: offset for tp, offset in wanted.items() if tp in active}
-        if wanted and wanted != self._shown and time.monotonic() - self._shown_at > COMMIT_S:
+        unshown = max((abs(offset - self._shown.get(tp, -1)) for tp, offset in wanted.items()), default=0)
+        if unshown >= (1 if time.monotonic() - self._shown_at > COMMIT_S else COMMIT_RECORDS):
             self._shown, self._shown_at = wanted, time.monotonic()
             await self._thread.call_thread(self._thread.show_progress, wanted)
         others = {tp for tp in active if tp.topic != self._topic}
