@@ -1,5 +1,6 @@
 """What each action looks like to the published methods: its mean motion energy image and momentum templates."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from models.takes import windows_between
 from models.views import nearest_view
 from schemas.labels import OTHER
 
+MOST_EXAMPLES = 8  # of an action in one input; more would hardly change its picture
 VIEWS = ("Back", "Right", "Front", "Left")
 UNKNOWN_VIEW = "Any side"
 LAYERS = ("Motion energy", "Horizontal momentum", "Vertical momentum")
@@ -32,9 +34,10 @@ Templates = dict[Key, np.ndarray]
 
 
 def templates_of(take: Take) -> Templates:
-    found = []
+    found, counts = [], Counter[str]()
     for label in take.labels:
-        if label.action == OTHER:
+        counts[label.action] += 1
+        if label.action == OTHER or counts[label.action] > MOST_EXAMPLES:
             continue
         end_s = min(label.end_s, label.start_s + LONGEST_WHOLE_S)
         windows, layers = windows_between(take, label.start_s, end_s), []
