@@ -99,15 +99,16 @@ class _Thread(driver.AIOKafkaConsumerThread):
         self._places |= {tp: records[tp][-1].offset + 1 for tp in wanted if tp in records}
         return dict(records)
 
-    async def show_progress(self, offsets: dict[TopicPartition, int]) -> None:
-        """Commit, for `replay` and for lag monitors. Nothing depends on it, and Faust's commit crashes on errors."""
+    async def show_progress(self, offsets: dict[TopicPartition, int]) -> bool:
+        """Commit, for `replay` and for lag monitors; Faust's commit crashes on errors. False if one is under way."""
 
         async def commit() -> None:
             with suppress(KafkaError):
                 await self._ensure_consumer().commit(offsets)
 
-        if self._commit_task is None or self._commit_task.done():
+        if free := self._commit_task is None or self._commit_task.done():
             self._commit_task = asyncio.create_task(commit())
+        return free
 
 
 class BatchConsumer(driver.Consumer):
@@ -150,9 +151,9 @@ class BatchConsumer(driver.Consumer):
         wanted = {TopicPartition(self._topic, partition): offset for partition, offset in self.app.places().items()}
         wanted = {tp: offset for tp, offset in wanted.items() if tp in active}
         unshown = max((abs(offset - self._shown.get(tp, -1)) for tp, offset in wanted.items()), default=0)
-        if unshown >= (1 if time.monotonic() - self._shown_at > COMMIT_S else COMMIT_RECORDS):
+        due = unshown >= (1 if time.monotonic() - self._shown_at > COMMIT_S else COMMIT_RECORDS)
+        if due and await self._thread.call_thread(self._thread.show_progress, wanted):
             self._shown, self._shown_at = wanted, time.monotonic()
-            await self._thread.call_thread(self._thread.show_progress, wanted)
         others = {tp for tp in active if tp.topic != self._topic}
         records = await self._thread.call_thread(self._thread.fetch, others, wanted)
         if batch := [Fetched(tp.partition, since, records.pop(tp)) for tp, since in wanted.items() if tp in records]:
