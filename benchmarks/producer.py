@@ -17,7 +17,8 @@ import numpy as np
 from aiokafka.codec import lz4_encode
 from threadpoolctl import threadpool_limits
 
-from benchmarks.table import SHARED, Row, main
+from benchmarks._stage import SHARED, film_stage
+from benchmarks.table import Row, main
 from producers.extraction import AHEAD, ORIGIN_US, file_records
 from producers.pipeline import Pipeline, with_outages
 from producers.simulator import Camera, Step, perform, pictures
@@ -171,8 +172,7 @@ def run(quick: bool = False) -> list[Row]:
         empty = film(folder / "empty.mp4", EMPTY, MAIN_SIZE, seconds)
         rows = cost_rows("960x720", busy, rounds, full_size=True) + cost_rows("960x720, empty room", empty, rounds)
         if SHARED.is_dir() and not quick:
-            scene = ["--people", "3", "--cameras", "1", "--size", "960x720"]
-            subprocess.run([sys.executable, SHARED / "tools/film.py", folder, *scene], check=True, capture_output=True)
+            film_stage(folder, "--people", "3", "--cameras", "1", "--size", "960x720")
             rows += cost_rows("960x720, the stage", folder / "p3_t1/cam1.mp4", rounds, full_size=True)
         for size in [(160, 120)] if quick else [(160, 120), (1920, 1080)]:
             rows += cost_rows(f"{size[0]}x{size[1]}", film(folder / "other.mp4", BUSY, size, seconds), rounds)

@@ -1,7 +1,5 @@
 """How well silhouettes match true masks, beside OpenCV's MOG2 and KNN."""
 
-import subprocess
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, takewhile
 from pathlib import Path
@@ -11,7 +9,8 @@ import av
 import cv2
 import numpy as np
 
-from benchmarks.table import SHARED, Row, main
+from benchmarks._stage import SHARED, film_stage
+from benchmarks.table import Row, main
 from producers.vision import Extractor
 from schemas.errors import UserError
 from schemas.records import SECOND_US
@@ -96,8 +95,8 @@ def stage_rows(quick: bool) -> list[Row]:
     ]
     with TemporaryDirectory() as name:
         videos, masks = Path(name, "videos"), Path(name, "masks")
-        for output in [videos], [masks, "--masks"]:
-            subprocess.run([sys.executable, SHARED / "tools/film.py", *output, *scene], check=True, capture_output=True)
+        film_stage(videos, *scene)
+        film_stage(masks, "--masks", *scene)
         clips = (
             shots(path, masks / path.relative_to(videos), 15 if quick else 60)
             for path in sorted(videos.glob("*/*.mp4"))

@@ -10,7 +10,8 @@ from typing import Annotated
 import av
 import typer
 
-from benchmarks.table import SHARED, Quick, Row, show
+from benchmarks._stage import SHARED
+from benchmarks.table import Quick, Row, show
 from models.engine import Engine
 from models.method import Take
 from models.metrics import NO_ANSWER, Tally, detections_of, tally

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,7 +15,6 @@ from schemas.errors import UserError
 Row = tuple[str, str, str, str]
 Quick = Annotated[bool, typer.Option("--quick", help="Use small inputs: the figures are rougher.")]
 PIPE_WIDTH = 180
-SHARED = Path(__file__).parents[2] / "shared"  # test data, which a clone may lack
 
 
 def show(sections: Iterable[tuple[str, Sequence[Row]]]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from producers.simulator.exercises import both
+from producers.simulator.idling import hand_on_hip
 from producers.simulator.pose import Timeline, pose, raised, reaching
 
 
@@ -88,7 +89,7 @@ def _squat(line: Timeline) -> None:
 def _lunge(line: Timeline) -> None:
     rng, u = line.rng, line.rng.uniform
     depth, way_s = u(0.6, 1), u(0.45, 0.8)
-    base = both(line.rest, (-u(10, 25), u(30, 45), -u(65, 90), u(75, 100))) if rng.random() < 0.5 else line.rest
+    base = both(line.rest, hand_on_hip(rng)) if rng.random() < 0.5 else line.rest
     base = pose(base, anchor=1)
     stepping = pose(base, right_leg=(35, 2, 50, 10))
     low = pose(base, right_leg=(85 * depth, 2, 90 * depth, 0), left_leg=(-u(8, 25), 2, 80 * depth, 50), lean=u(0, 15))

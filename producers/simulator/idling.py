@@ -14,12 +14,17 @@ def standing_pose(rng: np.random.Generator) -> np.ndarray:
     return pose(both(ZERO, arms, (knee / 2, u(-2.5, 1.5) if rng.random() < 0.6 else u(1, 6), knee, 0)), lean=u(-3, 5))
 
 
+def hand_on_hip(rng: np.random.Generator) -> np.ndarray:
+    u = rng.uniform
+    return np.array([-u(10, 25), u(30, 45), -u(65, 90), u(75, 100)])
+
+
 def _parked_arms(rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Places where people leave their hands."""
     u = rng.uniform
     for_both = [
         reaching(-u(0.2, 0.3), -u(0.15, 0.25), 0.17, 40),  # folded
-        np.array([-u(10, 25), u(30, 45), -u(65, 90), u(75, 100)]),  # on the hips
+        hand_on_hip(rng),
         np.array([-u(5, 18), u(10, 18), -40, u(30, 50)]),  # in the pockets
         np.array([-u(20, 35), u(8, 16), -85, u(45, 75)]),  # behind the back
         reaching(-0.14, -u(0.38, 0.46), 0.16),  # clasped

@@ -32,6 +32,7 @@ _NO_ACTION = _QUIET | {CHORE: chores.chore}
 _ALSO_SEATED = {"clap", "wave_one", "wave_two", "stand_up", *_QUIET}
 TRAVELLING = ("walk", "run")
 ACTIONS = sorted([*_KEYED, *TRAVELLING, "jog", "sit_down", "stand_up"])
+_LABELLED = {*ACTIONS, OTHER, CHORE}
 
 Step = str | tuple[str, float]
 """An action, `other`, `chore`, `idle` (shifting about), `stand` (still) or `empty`, and about how many seconds."""
@@ -93,7 +94,7 @@ def perform(
         if not actor.visible and name in ACTIONS and name not in TRAVELLING:
             actor.do("stand", rng.uniform(*pause_s))
         actor.do(name, seconds)
-        if name in (*ACTIONS, OTHER, CHORE):
+        if name in _LABELLED:
             actor.do("stand", rng.uniform(*pause_s))
     joints = sk.with_bones(np.concatenate(actor.joints), body.bones) * body.scale
     return Performance(body, joints, np.concatenate(actor.present), actor.labels, seed)
@@ -139,7 +140,7 @@ class _Actor:
         self.visible = name != "empty"
         self.present.append(np.full(len(joints), self.visible))
         self.spot, self.facing_deg, self._last_pose = path[-1], float(facing[-1]) % 360, poses[-1]
-        if name in (*ACTIONS, OTHER, CHORE):
+        if name in _LABELLED:
             start_s, end_s = (round((self._count + at) / RATE, 3) for at in (first, last))
             self.labels.append(Label(start_s, end_s, OTHER if name == CHORE else name, round(self.facing_deg, 1) % 360))
         self._count += len(joints)
