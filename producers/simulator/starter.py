@@ -1,9 +1,6 @@
 """Rebuilds the starter model: python -m producers.simulator.starter MOTIONS.npz"""
 
 import os
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +9,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 from rich.progress import Progress
+from threadpoolctl import threadpool_limits
 
 from models.training import train_model
 from producers.simulator.scenes import random_scene, read_captures
@@ -38,6 +36,7 @@ def rebuild(
     captures = read_captures(motions)
     if not os.access(output.parent, os.W_OK):
         raise UserError(f"cannot write into {output.parent}")
+    threadpool_limits(1)  # more threads are no quicker, and would sum in another order
     with Progress(console=Console(stderr=True), refresh_per_second=1) as bars:
         seeds = bars.track(range(round(SCENES * share)), description="Simulating")
         takes = [random_scene(seed, captures, chores=1).take() for seed in seeds]
