@@ -5,6 +5,7 @@ from dataclasses import replace
 from models.feature_sets import amount_of_motion
 from models.method import Reading, Recognizer
 from models.subjects.subject import Subject
+from models.subjects.track import SeenTrack
 from models.zone import Actor, Zone
 from schemas.records import SECOND_US, CameraStatus, Status, SubjectStatus
 
@@ -14,8 +15,9 @@ _NO_READING = Reading({}, None)
 def status_of(zone: Zone, recognizer: Recognizer | None) -> Status:
     """The recogniser is needed only while somebody is in view."""
     readings = {number: recognizer.reading(actor.state) for number, actor in zone.actors.items()} if recognizer else {}
+    tracks = sorted(zone.people.tracks, key=lambda track: track.until_us)
     subjects = [
-        _subject_status(subject, zone.actors.get(number), readings.get(number, _NO_READING))
+        _subject_status(subject, zone.actors.get(number), readings.get(number, _NO_READING), tracks)
         for number, subject in zone.people.subjects.items()
     ]
     first = max(subjects, key=lambda each: (each.action is not None, each.in_view), default=None)
@@ -40,7 +42,7 @@ def status_of(zone: Zone, recognizer: Recognizer | None) -> Status:
     )
 
 
-def _subject_status(subject: Subject, actor: Actor | None, reading: Reading) -> SubjectStatus:
+def _subject_status(subject: Subject, actor: Actor | None, reading: Reading, tracks: list[SeenTrack]) -> SubjectStatus:
     event = actor.open_event if actor else None
     return SubjectStatus(
         subject=subject.number,
@@ -53,6 +55,7 @@ def _subject_status(subject: Subject, actor: Actor | None, reading: Reading) -> 
         action=event.action if event else None,
         event_id=event.id if event else None,
         lasted_s=max(0, reading.decided_us - event.start_us) / SECOND_US if event else 0.0,
+        tracks={track.camera: track.id for track in tracks if track.subject == subject.number},
     )
 
 

@@ -123,6 +123,7 @@ class SubjectStatus:
     action: str | None
     event_id: str | None
     lasted_s: float
+    tracks: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

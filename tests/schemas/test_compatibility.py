@@ -42,7 +42,8 @@ def expected(folder, name):
 def in_todays_form(fields):
     """In 0.1, a features record held its one person's fields itself, and no bearing was estimated."""
     if "silent" in fields:
-        return fields | {"cameras": [{"azimuth_estimated": False} | each for each in fields["cameras"]]}
+        cameras = [{"azimuth_estimated": False} | each for each in fields["cameras"]]
+        return fields | {"cameras": cameras, "subjects": [{"tracks": {}} | each for each in fields.get("subjects", [])]}
     if "frames" not in fields:
         return fields
     own = {name: fields.pop(name) for name in ("frame_count", "frames", "features")}

@@ -69,6 +69,14 @@ def test_estimated_bearings_follow_one_that_is_given_and_show_in_the_status():
     assert [each.azimuth_deg for each in cameras[:3]] == pytest.approx([100, 175, 270], abs=15)
 
 
+def test_the_status_names_each_subject_s_track_in_every_camera():
+    engine = Engine(chain_model())
+    engine.process([each for each in scene()[1] if each.start_us < ORIGIN_US + 12 * SECOND_US])
+    subjects = engine.status("hall").subjects
+    assert [sorted(each.tracks) for each in subjects] == [[camera.name for camera in CAMERAS]] * 3
+    assert len({track for each in subjects for track in each.tracks.items()}) == 3 * len(CAMERAS)
+
+
 def test_a_bystander_whom_only_another_camera_sees_is_somebody_else():
     actor = perform([("stand", 1), *["jumping_jacks", "walk", "bend"] * 2], 1)
     records = simulate([actor], CAMERAS[:2], "hall") + simulate([perform([("stand", 25)], 2)], CAMERAS[2:3], "hall")
