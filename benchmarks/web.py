@@ -2,6 +2,7 @@
 
 import os
 import random
+import secrets
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 from playwright.sync_api import Browser
 
 from actionstream.web.follower import now_us
-from actionstream.web.server import STORE_FILE
+from actionstream.web.layout import STORE_FILE
 from actionstream.web.store import Bounds, EventStore
 from benchmarks._browser import chromium
 from benchmarks.table import Row, main
@@ -31,6 +32,7 @@ from streams.broker import in_memory_broker
 ZONES = [f"zone-{number:03}" for number in range(100)]
 CAMERAS = ring(3)
 EVENTS = 100_000
+TOKEN = secrets.token_hex(16)
 
 # What must be on the screen before a view counts as open.
 LIT = "[...document.querySelectorAll('canvas')].some((c) => c.width && c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean))"  # noqa: E501
@@ -95,6 +97,9 @@ def _busy_zones(settings: Settings) -> Iterator[None]:
         producer.flush(10)
 
 
+SIGNED = {"Authorization": f"Bearer {TOKEN}"}
+
+
 def _open_ms(browser: Browser, url: str, ready: str) -> tuple[float, float]:
     """From the start of navigation, with an empty cache: the time, and the CPU time of all the browser's processes."""
     session = browser.new_browser_cdp_session()
@@ -102,7 +107,9 @@ def _open_ms(browser: Browser, url: str, ready: str) -> tuple[float, float]:
     def cpu_s() -> dict[int, float]:
         return {each["id"]: each["cpuTime"] for each in session.send("SystemInfo.getProcessInfo")["processInfo"]}
 
-    with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context:
+    with browser.new_context(
+        viewport={"width": 1440, "height": 900}, locale="en-US", extra_http_headers=SIGNED
+    ) as context:
         page = context.new_page()
         page.add_init_script(STOPWATCH % ready)
         time.sleep(0.5)  # for the new window to settle
@@ -137,7 +144,7 @@ def _measure(url: str, pid: int, quick: bool) -> list[Row]:
                     (f"Open {view}{what}", f"{ours:.0f} ms", f"one file: {floor:.0f} ms", f"{ours / floor:.1f}x")
                 )
     began_s = time.monotonic()
-    with urllib.request.urlopen(f"{url}api/events.csv") as response:
+    with urllib.request.urlopen(f"{url}api/events.csv?token={TOKEN}") as response:
         lines = response.read().count(b"\n")
     rows.append((f"Export {lines - 1:,} events", f"{time.monotonic() - began_s:.1f} s", "", ""))
     if sys.platform == "linux":
@@ -155,9 +162,10 @@ def run(quick: bool = False) -> list[Row]:
         _fill_store(Path(folder, STORE_FILE))
         command = [sys.executable, "-m", "actionstream", "web", "--port", "0", "--data", folder]
         others = {name: value for name, value in os.environ.items() if not name.startswith("ACTIONSTREAM_")}
+        others["ACTIONSTREAM_WEB_TOKEN"] = TOKEN
         with subprocess.Popen(command, env=others | settings.environment(), stdout=subprocess.PIPE, text=True) as page:
             try:
-                url = page.stdout.readline().strip()
+                url = page.stdout.readline().strip().partition("?")[0]
                 with _busy_zones(settings):
                     return _measure(url, page.pid, quick)
             finally:

@@ -1,20 +1,22 @@
 """Who may use the page, and from where."""
 
 import hmac
-from dataclasses import dataclass
+import secrets
+import time
 from ipaddress import ip_address
 
 from aiohttp import web
 
-from schemas.errors import UserError
+from actionstream.web.store import EventStore
 
-MIN_TOKEN_LENGTH = 16
-COOKIE = "actionstream"
 CHANGE_HEADER = "X-Actionstream"
+SESSION_S = 30 * 86_400
+TICKET_S = 120  # for a browser to start
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
+    "Referrer-Policy": "strict-origin",  # the address may hold the token
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -23,52 +25,71 @@ def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
-        return host.lower() == "localhost"
+        return False
 
 
-def _digest(token: str) -> str:
-    return hmac.new(token.encode(errors="surrogatepass"), b"actionstream web", "sha256").hexdigest()
+def check_site(request: web.Request) -> None:
+    """Refuse a change that another site made the browser send."""
+    if request.method in ("GET", "HEAD"):
+        return
+    # Another origin cannot add a header without a preflight, and none is ever granted.
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    ours = site == "same-origin" if site else origin is None or origin.partition("://")[2] == request.host
+    if not ours or CHANGE_HEADER not in request.headers:
+        raise web.HTTPForbidden(text=f"A change must come from this page, with the {CHANGE_HEADER} header.")
 
 
-@dataclass(frozen=True)
+def _same(one: str, other: str) -> bool:
+    return hmac.compare_digest(*(text.encode(errors="surrogatepass") for text in (one, other)))
+
+
 class AccessControl:
-    host: str
-    token: str | None
+    """A browser's cookie is a session that the token has signed, so the token itself is not left in the browser."""
 
-    def __post_init__(self) -> None:
-        if self.token is None and not is_loopback(self.host):
-            raise UserError(
-                f"other machines could reach the page on {self.host or 'every address'}, so it needs a token: "
-                f"set ACTIONSTREAM_WEB_TOKEN to {MIN_TOKEN_LENGTH} or more random characters"
-            )
-        if self.token is not None and len(self.token) < MIN_TOKEN_LENGTH:
-            raise UserError(f"the page's token needs at least {MIN_TOKEN_LENGTH} characters")
+    def __init__(self, token: str, store: EventStore) -> None:
+        self._token, self._store = token, store
+        self._signed_out: list[str] = store.note("signed_out") or []
+        self._ticket, self._ticket_until_s = "", 0.0
+        # Browsers share cookies among the ports of a host, where another page may run.
+        self._cookie = f"actionstream-{self._signature('cookie')[:8]}"
 
-    def check_site(self, request: web.Request) -> None:
-        """Refuse what another site made the browser send."""
-        # Another site can point its own name at this machine, and would then count as our origin.
-        if self.token is None and not is_loopback(request.url.host or ""):
-            raise web.HTTPForbidden(text="Open this page as localhost, or start it with a token.")
-        if request.method in ("GET", "HEAD"):
-            return
-        # Another origin cannot add a header without a preflight, and none is ever granted.
-        site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
-        ours = site == "same-origin" if site else origin is None or origin.partition("://")[2] == request.host
-        if not ours or CHANGE_HEADER not in request.headers:
-            raise web.HTTPForbidden(text=f"A change must come from this page, with the {CHANGE_HEADER} header.")
+    def ticket(self) -> str:
+        """Stands in for the token once. It goes on a browser's command line, which other users can read."""
+        self._ticket, self._ticket_until_s = secrets.token_hex(24), time.monotonic() + TICKET_S
+        return self._ticket
 
     def admits(self, request: web.Request) -> bool:
-        if self.token is None:
-            return True
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        offers = (_digest(bearer), request.cookies.get(COOKIE, ""))
-        return any(offer.isascii() and hmac.compare_digest(offer, _digest(self.token)) for offer in offers)
+        offers = (bearer, request.query.get("token", ""))
+        return any(_same(offer, self._token) for offer in offers) or self._session(request) is not None
 
-    def sign_in(self, request: web.Request, token: str) -> web.Response:
-        """The cookie holds a digest, so the token itself is not left in the browser."""
-        if self.token is None or not hmac.compare_digest(_digest(token), _digest(self.token)):
-            raise web.HTTPUnauthorized(text="That is not the token.")
-        response = web.json_response({})
-        secure = request.headers.get("Origin", "").startswith("https:")
-        response.set_cookie(COOKIE, _digest(token), max_age=30 * 86_400, httponly=True, samesite="Lax", secure=secure)
-        return response
+    def sign_in(self, request: web.Request, token: str, response: web.StreamResponse) -> bool:
+        if _same(token, self._ticket) and time.monotonic() < self._ticket_until_s:
+            self._ticket_until_s = 0
+        elif not _same(token, self._token):
+            return False
+        session = f"{int(time.time()) + SESSION_S}-{secrets.token_hex(12)}"
+        secure = any(request.headers.get(name, "").startswith("https") for name in ("Origin", "X-Forwarded-Proto"))
+        value = f"{session}.{self._signature(session)}"
+        response.set_cookie(self._cookie, value, max_age=SESSION_S, httponly=True, samesite="Lax", secure=secure)
+        return True
+
+    def sign_out(self, request: web.Request, response: web.StreamResponse) -> None:
+        """A copy of the cookie stops working too."""
+        if session := self._session(request):
+            self._signed_out = [*filter(_lasts, self._signed_out), session]
+            self._store.set_note("signed_out", self._signed_out)
+        response.del_cookie(self._cookie)
+
+    def _session(self, request: web.Request) -> str | None:
+        session, _, signature = request.cookies.get(self._cookie, "").partition(".")
+        valid = _same(signature, self._signature(session)) and session not in self._signed_out and _lasts(session)
+        return session if valid else None
+
+    def _signature(self, text: str) -> str:
+        key, message = (each.encode(errors="surrogatepass") for each in (self._token, text))
+        return hmac.new(key, message, "sha256").hexdigest()
+
+
+def _lasts(session: str) -> bool:
+    return int(session.partition("-")[0]) > time.time()

@@ -19,9 +19,6 @@ class Assets:
             body=self._files[name], status=status, content_type=TYPES[Path(name).suffix], charset="utf-8"
         )
 
-    async def index(self, _: web.Request) -> web.Response:
-        return self.response("index.html")
-
     async def file(self, request: web.Request) -> web.Response:
         if (name := request.match_info["name"]) not in self._files:
             raise web.HTTPNotFound

@@ -102,7 +102,7 @@ async def parse[F: Form](request: web.Request, form: type[F]) -> F:
     """From the query of a GET, else from the JSON body."""
     try:
         if request.method in ("GET", "HEAD"):
-            return form.model_validate(dict(request.query))
+            return form.model_validate({name: text for name, text in request.query.items() if name != "token"})
         return form.model_validate_json(await request.read())
     except ValidationError as error:
         raise UserError(explain(error, [form])) from None

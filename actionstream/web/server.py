@@ -10,45 +10,59 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from actionstream.web import forms
-from actionstream.web.access import HEADERS, AccessControl, is_loopback
+from actionstream.web.access import HEADERS, AccessControl, check_site, is_loopback
 from actionstream.web.assets import Assets
 from actionstream.web.capture import Capture
 from actionstream.web.follower import TopicFollower
+from actionstream.web.layout import STORE_FILE
 from actionstream.web.model_catalog import ModelCatalog
 from actionstream.web.recordings import Conflict, Recordings
 from actionstream.web.store import Bounds, EventStore
 from actionstream.web.teach_routes import TeachRoutes
+from actionstream.web.token import page_token
 from actionstream.web.trainer import Trainer
 from actionstream.web.view_routes import ViewRoutes
 from actionstream.web.zones import Zones
 from schemas.errors import UserError
 from schemas.settings import Settings
 
-STORE_FILE = "events.sqlite"
 MAX_BODY_BYTES = 2_000_000
+ACCESS = web.AppKey("access", AccessControl)
 
 
-def make_app(settings: Settings, host: str, folder: Path, bounds: Bounds) -> web.Application:
-    access = AccessControl(host, settings.web_token.get_secret_value() if settings.web_token else None)
+def make_app(settings: Settings, folder: Path, bounds: Bounds) -> web.Application:
     assets, folder = Assets(), folder.absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     store, zones = EventStore(folder / STORE_FILE, bounds), Zones()
+    access = AccessControl(page_token(settings, folder), store)
     follower = TopicFollower(settings, store, zones)
     recordings, catalog = Recordings(folder / "recordings"), ModelCatalog(settings, folder / "models")
     capture, trainer = Capture(settings, recordings.folder), Trainer(catalog.folder)
 
     @web.middleware
     async def check_access(request: web.Request, handler: Handler) -> web.StreamResponse:
-        access.check_site(request)
-        public = request.match_info.handler in (sign_in, assets.file)
+        check_site(request)
+        public = request.match_info.handler in (index, sign_in, assets.file)
         if not (public or access.admits(request)):
-            if request.path == "/":
-                return assets.response("sign-in.html", status=401)
             raise web.HTTPUnauthorized(text="Sign in again: reload the page.")
         return await _answer(request, handler)
 
+    async def index(request: web.Request) -> web.Response:
+        response = assets.response("index.html")
+        if access.sign_in(request, request.query.get("token", ""), response) or access.admits(request):
+            return response
+        return assets.response("sign-in.html", status=401)
+
     async def sign_in(request: web.Request) -> web.Response:
-        return access.sign_in(request, (await forms.parse(request, forms.SignIn)).token)
+        if not access.sign_in(
+            request, (await forms.parse(request, forms.SignIn)).token, response := web.json_response({})
+        ):
+            raise web.HTTPUnauthorized(text="That is not the token.")
+        return response
+
+    async def sign_out(request: web.Request) -> web.Response:
+        access.sign_out(request, response := web.json_response({}))
+        return response
 
     async def running(_: web.Application) -> AsyncIterator[None]:
         follower.start()
@@ -57,9 +71,9 @@ def make_app(settings: Settings, host: str, folder: Path, bounds: Bounds) -> web
         store.close()
 
     app = web.Application(middlewares=[check_access], client_max_size=MAX_BODY_BYTES)
-    app.add_routes(
-        [web.get("/", assets.index), web.get("/static/{name}", assets.file), web.post("/api/session", sign_in)]
-    )
+    app[ACCESS] = access
+    app.add_routes([web.get("/", index), web.get("/static/{name}", assets.file)])
+    app.add_routes([web.post("/api/session", sign_in), web.delete("/api/session", sign_out)])
     app.add_routes(ViewRoutes(follower, zones, store).routes())
     app.add_routes(TeachRoutes(follower, recordings, capture, trainer, catalog).routes())
     app.on_response_prepare.append(_add_headers)
@@ -67,15 +81,12 @@ def make_app(settings: Settings, host: str, folder: Path, bounds: Bounds) -> web
     return app
 
 
-def listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """The socket, and the page's address."""
+def listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise UserError(f"cannot listen on {host}, port {port}: {cause}. Choose another --host or --port") from error
-    name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
-    return listener, f"http://{name}:{listener.getsockname()[1]}/"
 
 
 def serve(app: web.Application, listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -99,4 +110,4 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
-    response.headers["Cache-Control"] = "no-store" if request.path.startswith("/api/") else "no-cache"
+    response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"

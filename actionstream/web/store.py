@@ -3,48 +3,28 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from actionstream.web.erasures import Erasures
+from actionstream.web.layout import LAYOUT, LOCK_TIMEOUT_S
 from schemas.codec import FEATURES, MAX_SPAN_US
-from schemas.database import Layout, open_database, transaction
+from schemas.database import open_database, transaction
 from schemas.errors import UserError
 from schemas.records import SECOND_US, Event, Features
 
-LOCK_TIMEOUT_S = 30
 MARGIN_US = SECOND_US  # of silhouettes before and after an event
 CLIP_US = MAX_SPAN_US  # of a longer event, only the beginning is kept
+ALERT_BEFORE_US, ALERT_AFTER_US = 5 * SECOND_US, 10 * SECOND_US  # of silhouettes around an alert's cause
 DAY_US = 86_400 * SECOND_US
 
-_FIRST_TABLES = (
-    "CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT NOT NULL)",
-    """CREATE TABLE events (
-        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, zone TEXT NOT NULL, action TEXT NOT NULL,
-        start_us INTEGER NOT NULL, end_us INTEGER, detected_us INTEGER NOT NULL, confidence REAL NOT NULL,
-        cameras TEXT NOT NULL, model TEXT NOT NULL, replayed INTEGER NOT NULL, stored_us INTEGER NOT NULL
-    )""",
-    "CREATE INDEX by_time ON events (start_us)",
-    "CREATE INDEX by_zone ON events (zone, start_us)",
-    "CREATE INDEX by_action ON events (action, start_us)",
-    """CREATE TABLE silhouettes (
-        event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE, start_us INTEGER NOT NULL, camera TEXT NOT NULL,
-        record BLOB NOT NULL, UNIQUE (event, start_us, camera)
-    )""",
-)
-# From here on, stored records may have tracks, which 0.1 cannot read. Its own records stay as they are.
-_ADD_UNREAD = ("INSERT INTO notes VALUES ('unread', '[]')",)
-_ADD_SUBJECTS = (
-    "ALTER TABLE events ADD subject INTEGER NOT NULL DEFAULT 0",
-    "ALTER TABLE events ADD areas TEXT NOT NULL DEFAULT '[]'",
-)
-LAYOUT = Layout("the page's store of events", 0, [_FIRST_TABLES, (*_ADD_UNREAD, *_ADD_SUBJECTS)], auto_vacuum=True)
-
-_COLUMNS = (
-    "number, id, zone, action, start_us, end_us, detected_us, confidence, cameras, model, replayed, subject, areas"
-)
+_COLUMNS = """number, id, zone, action, start_us, end_us, detected_us, confidence, cameras, model, replayed, subject,
+    areas, tracks, coalesce(end_us, known_us, detected_us) AS known_us"""
+_TRIM_ORDER = (("silhouettes", "event"), ("alert_silhouettes", "alert"), ("presence", "number"), ("events", "number"))
+_TRIM_ROWS = 1000  # of presence records at a time
 
 
 @dataclass(frozen=True)
@@ -64,6 +44,7 @@ class Selection:
     to_us: int | None = None
     confidence: float | None = None
     replayed: bool | None = None
+    last_number: int | None = None  # leaves out those that were stored after this one
 
     def where(self) -> str:
         tests = {
@@ -71,8 +52,9 @@ class Selection:
             "action": "action = :action",
             "from_us": "start_us >= :from_us",
             "to_us": "start_us < :to_us",
-            "confidence": "confidence >= :confidence",
+            "confidence": "round(confidence * 100) >= round(:confidence * 100, 6)",  # as the page shows it
             "replayed": "replayed = :replayed",
+            "last_number": "+number <= :last_number",  # the plus keeps SQLite to the index that gives the order
         }
         return " AND ".join(test for name, test in tests.items() if getattr(self, name) is not None) or "TRUE"
 
@@ -81,6 +63,10 @@ def clip_span(start_us: int, end_us: int | None) -> tuple[int, int]:
     """The times whose silhouettes are kept for an event."""
     last_us = start_us + CLIP_US
     return start_us - MARGIN_US, (last_us if end_us is None else min(end_us, last_us)) + MARGIN_US
+
+
+def alert_span(time_us: int) -> tuple[int, int]:
+    return time_us - ALERT_BEFORE_US, time_us + ALERT_AFTER_US
 
 
 class EventStore:
@@ -98,26 +84,33 @@ class EventStore:
     def close(self) -> None:
         self._open_connection.close()
 
-    def _transaction(self) -> AbstractContextManager[sqlite3.Connection]:
+    def transaction(self) -> AbstractContextManager[sqlite3.Connection]:
         return transaction(self.path, LOCK_TIMEOUT_S)
 
     def note(self, name: str) -> Any:
         """What `set_note` left, or None."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             row = database.execute("SELECT json FROM notes WHERE name = ?", (name,)).fetchone()
             return row and json.loads(row[0])
 
     def set_note(self, name: str, value: Any) -> None:
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
 
-    def add_events(self, events: Iterable[Event], now_us: int) -> list[Event]:
-        """Returns those that changed the store. A repeat, or a `started` after its `ended`, changes nothing."""
+    def add_events(self, events: Iterable[Event], now_us: int, sent_us: Mapping[str, int] = {}) -> list[Event]:
+        """Returns those that changed the store. A repeat, or a `started` after its `ended`, changes nothing.
+
+        `sent_us` says by id when the broker received each, which tells a new replay from an erased one.
+        """
         changed = []
-        with self._transaction() as database:
+        with self.transaction() as database:
+            erasures = Erasures(database)
             for event in events:
+                made_us = sent_us.get(event.id, now_us) if event.replayed else event.start_us
+                if erasures.cover(event.zone, event.start_us, event.end_us or event.detected_us, made_us):
+                    continue
                 row = database.execute(
-                    """INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                    """INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, '{}')
                     ON CONFLICT (id) DO UPDATE
                     SET start_us = excluded.start_us, end_us = excluded.end_us, confidence = excluded.confidence,
                         cameras = excluded.cameras
@@ -134,34 +127,54 @@ class EventStore:
                     database.execute("DELETE FROM silhouettes WHERE event = ? AND start_us >= ?", (row[0], last_us))
         return changed
 
+    def note_progress(self, events: Mapping[str, tuple[int, dict[str, int]]]) -> None:
+        """By id: until when an event is known to have lasted, and its subject's tracks."""
+        if events:
+            with self.transaction() as database:
+                database.executemany(
+                    "UPDATE events SET known_us = max(?, detected_us), tracks = ? WHERE id = ?",
+                    [(known_us, json.dumps(tracks), id) for id, (known_us, tracks) in events.items()],
+                )
+
     def add_silhouettes(self, records: Iterable[Features]) -> None:
-        """Keeps those that show a stored event."""
+        """Keeps those that show a stored event or alert."""
         by_zone = defaultdict(list)
         for record in records:
             by_zone[record.zone].append(record)
         if not by_zone:
             return
-        with self._transaction() as database:
-            rows = []
+        with self.transaction() as database:
+            erasures = Erasures(database)
             for zone, candidates in by_zone.items():
-                times_us = [record.start_us for record in candidates]
+                first_us, last_us = min(each.start_us for each in candidates), max(each.start_us for each in candidates)
+                kept = [each for each in candidates if not erasures.cover_record(each)] if erasures else candidates
                 for number, *times in database.execute(
                     "SELECT number, start_us, end_us FROM events WHERE zone = ? AND start_us BETWEEN ? AND ?",
-                    (zone, min(times_us) - CLIP_US - MARGIN_US, max(times_us) + MARGIN_US),
-                ):
-                    first_us, last_us = clip_span(*times)
-                    rows += [
-                        (record.start_us, record.camera, FEATURES.encode(record), number)
-                        for record in candidates
-                        if first_us <= record.start_us < last_us
-                    ]
+                    (zone, first_us - CLIP_US - MARGIN_US, last_us + MARGIN_US),
+                ).fetchall():
+                    _attach(database, "silhouettes", number, clip_span(*times), kept)
+                for number, time_us in database.execute(
+                    "SELECT number, time_us FROM alerts WHERE zone = ? AND time_us BETWEEN ? AND ?",
+                    (zone, first_us - ALERT_AFTER_US, last_us + ALERT_BEFORE_US),
+                ).fetchall():
+                    _attach(database, "alert_silhouettes", number, alert_span(time_us), kept)
+
+    def add_zones(self, known_us: Mapping[str, int]) -> None:
+        """Until when each live zone's state is known."""
+        with self.transaction() as database:
             database.executemany(
-                "INSERT OR IGNORE INTO silhouettes SELECT number, ?, ?, ? FROM events WHERE number = ?", rows
+                "INSERT INTO zones VALUES (?, ?) ON CONFLICT DO UPDATE SET known_us = max(known_us, excluded.known_us)",
+                known_us.items(),
             )
+
+    def zones(self) -> dict[str, int]:
+        with self.transaction() as database:
+            return dict(database.execute("SELECT name, known_us FROM zones ORDER BY name").fetchall())
 
     def trim(self, now_us: int) -> None:
         """Delete the oldest until the bounds hold. To free space, silhouettes are deleted before events."""
-        with self._transaction() as database:
+        oldest_us = now_us - self.bounds.days * DAY_US
+        with self.transaction() as database:
             database.execute(
                 "DELETE FROM events WHERE number <= (SELECT max(number) FROM events) - ?", (self.bounds.events,)
             )
@@ -169,9 +182,16 @@ class EventStore:
                 """DELETE FROM events WHERE number < coalesce(
                     (SELECT number FROM events WHERE stored_us >= ? ORDER BY number LIMIT 1),
                     (SELECT max(number) + 1 FROM events))""",
-                (now_us - self.bounds.days * DAY_US,),
+                (oldest_us,),
             )
-            for table, order in (("silhouettes", "event"), ("events", "number")):
+            database.execute("DELETE FROM alerts WHERE open = 0 AND changed_us < ?", (oldest_us,))
+            database.execute("DELETE FROM zones WHERE known_us < ?", (oldest_us,))
+            database.execute(
+                """DELETE FROM presence WHERE time_us < ?
+                AND number IN (SELECT number FROM presence ORDER BY number LIMIT ?)""",
+                (oldest_us, _TRIM_ROWS),
+            )
+            for table, order in _TRIM_ORDER:
                 oldest = f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY {order} LIMIT 100)"
                 while _used_bytes(database) > self.bounds.megabytes * 1e6 and database.execute(oldest).rowcount:
                     pass
@@ -180,7 +200,7 @@ class EventStore:
         """Newest first. `before` is the (start_us, number) of the last event of the page before."""
         older = "AND (start_us, number) < (:start_us, :number)" if before else ""
         values = vars(wanted) | dict(zip(("start_us", "number"), before or (), strict=False), limit=limit)
-        with self._transaction() as database:
+        with self.transaction() as database:
             rows = database.execute(
                 f"""SELECT {_COLUMNS} FROM events WHERE {wanted.where()} {older}
                 ORDER BY start_us DESC, number DESC LIMIT :limit""",
@@ -189,14 +209,18 @@ class EventStore:
             return [_event(row) for row in rows]
 
     def count(self, wanted: Selection) -> int:
-        with self._transaction() as database:
+        with self.transaction() as database:
             return int(
                 database.execute(f"SELECT count(*) FROM events WHERE {wanted.where()}", vars(wanted)).fetchone()[0]
             )
 
+    def last_number(self) -> int:
+        with self.transaction() as database:
+            return int(database.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0])
+
     def names(self) -> dict[str, list[str]]:
         """The zones and actions that occur. Each is found by one look-up in an index, however many events there are."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             return {
                 f"{column}s": [
                     row[0]
@@ -212,12 +236,16 @@ class EventStore:
             }
 
     def live_zones(self, since_us: int) -> list[str]:
-        with self._transaction() as database:
-            rows = database.execute("SELECT DISTINCT zone FROM events WHERE start_us > ? AND NOT replayed", (since_us,))
+        with self.transaction() as database:
+            rows = database.execute(
+                """SELECT zone FROM events WHERE start_us > :since AND NOT replayed
+                UNION SELECT name FROM zones WHERE known_us > :since""",
+                {"since": since_us},
+            )
             return [row[0] for row in rows]
 
     def clip(self, event_id: str) -> tuple[dict[str, Any], list[Features]] | None:
-        with self._transaction() as database:
+        with self.transaction() as database:
             event = database.execute(f"SELECT {_COLUMNS} FROM events WHERE id = ?", (event_id,)).fetchone()
             if not event:
                 return None
@@ -226,9 +254,21 @@ class EventStore:
 
 
 def _event(row: sqlite3.Row) -> dict[str, Any]:
-    return (
-        dict(row) | {name: json.loads(row[name]) for name in ("cameras", "areas")} | {"replayed": bool(row["replayed"])}
-    )
+    decoded = {name: json.loads(row[name]) for name in ("cameras", "areas", "tracks")}
+    return dict(row) | decoded | {"replayed": bool(row["replayed"])}
+
+
+def _attach(
+    database: sqlite3.Connection, table: str, number: int, span: tuple[int, int], records: list[Features]
+) -> None:
+    """Stores the records within `span` with an event or an alert, unless that has just been deleted."""
+    owner = "events" if table == "silhouettes" else "alerts"
+    rows = [
+        (each.start_us, each.camera, FEATURES.encode(each), number)
+        for each in records
+        if span[0] <= each.start_us < span[1]
+    ]
+    database.executemany(f"INSERT OR IGNORE INTO {table} SELECT number, ?, ?, ? FROM {owner} WHERE number = ?", rows)
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:

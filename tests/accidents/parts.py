@@ -1,11 +1,14 @@
 """Things that happen to topics, and cameras that go on meanwhile."""
 
+import json
 import os
 import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
+from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import fastavro
 
@@ -105,3 +108,9 @@ def filming(settings, monkeypatch, *processes):
         stop.set()
         for thread in threads:
             thread.join(60)
+
+
+def events_on_page(address):
+    """`address` is the one that the page printed, with its token if it has one."""
+    with urlopen(urlsplit(address)._replace(path="/api/events").geturl()) as response:
+        return json.load(response)["events"]

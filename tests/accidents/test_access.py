@@ -1,9 +1,7 @@
 """Brokers that let a client do only some things."""
 
-import json
 import re
 import shutil
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -21,7 +19,7 @@ from producers.simulator import perform, ring, write_session
 from schemas.errors import UserError
 from schemas.settings import PREFIX, Settings
 from streams.broker import HOST, ApacheBroker, free_port
-from tests.accidents.parts import OF_0_1
+from tests.accidents.parts import OF_0_1, events_on_page
 from tests.brokers import ROOT, SMALL_JVM, need_java, wait_until
 from tests.deploy.services import compose_config, kafka_properties
 from tests.deploy.test_commands import Host
@@ -109,7 +107,7 @@ def test_each_role_works_with_the_acls_of_the_manual_and_no_more(login, worker, 
     live = next(event for event in events(login.admin) if not event.replayed)
     finishes("mark", "right", live.id, "--marks", tmp_path / "marks")
     assert "room" in finishes("model", "list").lines()[0]
-    wait_until(lambda: json.load(urllib.request.urlopen(f"{page.lines()[0]}api/events"))["events"])
+    wait_until(lambda: events_on_page(page.lines()[0]))
     wait_until(lambda: working.healthy() and working.metric("actionstream_checkpoint_age_seconds") == 0)
     groups = AdminClient({"bootstrap.servers": login.admin.broker})
     wait_until(lambda: any(".alerts." in each.group_id for each in groups.list_consumer_groups().result().valid))

@@ -14,7 +14,7 @@ from schemas.recording import Recording
 from schemas.records import Features
 from streams.broker import free_port
 from streams.topics.model_table import model_in_force, publish_model
-from tests.accidents.parts import entries, events_of, filming, send
+from tests.accidents.parts import entries, events_of, events_on_page, filming, send
 from tests.brokers import use_broker, wait_until
 from tests.chain import chain_model, timeline
 from tests.streams.alerts.parts import action
@@ -92,7 +92,7 @@ def test_every_process_carries_on_with_a_wiped_broker(broker, monkeypatch, worke
     wait_until(lambda: "Recording" in recording.log() and page.lines())
 
     def on_the_page():
-        return {each["id"] for each in json.load(urllib.request.urlopen(f"{page.lines()[0]}api/events"))["events"]}
+        return {each["id"] for each in events_on_page(page.lines()[0])}
 
     with filming(kafka, monkeypatch, timeline("a", "p" * 1200, start_us=seconds_ago(0))):
         wait_until(lambda: len(alerting.lines()) > 3 and printing.lines())

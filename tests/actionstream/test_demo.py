@@ -50,6 +50,6 @@ def test_in_a_terminal_it_opens_the_page_and_stops_cleanly(spawn, monkeypatch, t
         errors = demo.communicate(timeout=60)[1]
 
     assert demo.returncode == 0
-    assert address in errors
+    assert address.partition("?")[0] in errors
     assert "Traceback" not in errors
     assert_nothing_is_left(demo)

@@ -82,13 +82,15 @@ class Site:
     def __init__(self, spawn, folder, *options):
         self.folder = folder
         self.process = spawn("web", "--port", "0", "--data", folder, *options, stdout=subprocess.PIPE)
-        self.url = self.process.stdout.readline().strip()
+        self.address = self.process.stdout.readline().strip()
+        self.url, _, token = self.address.partition("?token=")
+        self.signed = {"Authorization": f"Bearer {token}"}
         assert self.url.startswith("http://127.0.0.1:")
         self.port = urllib.parse.urlsplit(self.url).port
 
     def request(self, method, path, body=None, headers=None):
         """The status, the headers and the body."""
-        headers = {"X-Actionstream": "1"} if headers is None else headers
+        headers = {"X-Actionstream": "1"} | self.signed if headers is None else headers
         data = None if body is None else json.dumps(body).encode()
         try:
             response = urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers, method=method))

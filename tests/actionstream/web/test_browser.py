@@ -44,7 +44,7 @@ def name_action(page, name):
 
 def test_watch_label_train_publish_and_roll_back(memory_kafka, start_worker, site, page):
     worker = start_worker(wait=False)
-    page.goto(site.url)
+    page.goto(site.address)
     expect(page.get_by_text("No camera is reporting")).to_be_visible()
     wait_until(worker.healthy)
 
@@ -102,7 +102,7 @@ def test_review_filters_pages_plays_and_exports(memory_kafka, site, page):
     odd = event(0, zone=MARKUP, action=MARKUP, replayed=True, start_us=ORIGIN_US + 2 * SECOND_US)
     send(memory_kafka, [odd, *moved(scene(), 0, zone=MARKUP, camera=MARKUP, replayed=True), *map(event, range(1, 61))])
     wait_until(lambda: site.get("summary")["count"] == 61)
-    page.goto(site.url)
+    page.goto(site.address)
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     expect(page.locator(".wall")).to_contain_text(MARKUP)
 
@@ -155,7 +155,7 @@ def test_labels_outlast_failed_saves_reloads_and_other_editors(site, page):
         assert read_labels(path) == list(labels)
 
     page.route("**/api/labels", lambda route: route.abort())
-    page.goto(f"{site.url}#label?recording=one")
+    page.goto(f"{site.address}#label?recording=one")
     name_action(page, "skip")
     mark(page, (2, 3))
     expect(page.get_by_text("Your labels are kept in this browser")).to_be_visible()

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from actionstream.web.access import AccessControl
 from actionstream.web.store import Bounds, EventStore
 from actionstream.web.teach_routes import TeachRoutes
+from actionstream.web.token import page_token
 from actionstream.web.view_routes import ViewRoutes
 from producers.kafka import connect, deliver, make_producer
 from producers.simulator import ORIGIN_US
@@ -89,7 +89,9 @@ def test_a_stalled_download_holds_up_nothing(site, memory_kafka):
     with socket.socket() as slow:
         slow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         slow.connect(("127.0.0.1", site.port))
-        slow.sendall(b"GET /api/events.csv HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        slow.sendall(
+            f"GET /api/events.csv?{site.address.partition('?')[2]} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+        )
         assert slow.recv(12) == b"HTTP/1.1 200"
         send(memory_kafka, [event(20_000)])
         wait_until(lambda: site.get("summary")["count"] == 12_001)
@@ -98,13 +100,12 @@ def test_a_stalled_download_holds_up_nothing(site, memory_kafka):
 
 
 def test_other_sites_can_neither_read_nor_change(site):
-    ours = {"X-Actionstream": "1"}
+    ours = {"X-Actionstream": "1"} | site.signed
     for path in ("", "api/overview"):
-        assert site.request("GET", path, headers={"Host": "rebound.example"})[0] == 403
-        assert site.request("GET", path, headers={"Host": "127.0.0.1.example"})[0] == 403
-        assert site.request("GET", path, headers={"Host": "localhost:1234"})[0] == 200
-        assert site.request("GET", path, headers={"Host": "[::1]:1234"})[0] == 200
-    for headers in ({}, ours | {"Origin": "http://127.0.0.1:1"}, ours | {"Sec-Fetch-Site": "same-site"}):
+        for host in ("rebound.example", "127.0.0.1.example", "localhost:1234", "[::1]:1234"):
+            assert site.request("GET", path, headers={"Host": host})[0] == 401
+            assert site.request("GET", path, headers={"Host": host} | site.signed)[0] == 200
+    for headers in (site.signed, ours | {"Origin": "http://127.0.0.1:1"}, ours | {"Sec-Fetch-Site": "same-site"}):
         assert site.request("DELETE", "api/training", {}, headers)[0] == 403
     status, headers, _ = site.request("OPTIONS", "api/training", headers={"Origin": "http://other.example"})
     assert (status, headers["Access-Control-Allow-Origin"]) == (403, None)
@@ -116,6 +117,7 @@ def test_other_sites_can_neither_read_nor_change(site):
 def test_with_a_token_every_request_needs_it(memory_kafka, spawn, tmp_path, monkeypatch):
     monkeypatch.setenv("ACTIONSTREAM_WEB_TOKEN", TOKEN)
     site = Site(spawn, tmp_path)
+    assert site.address == site.url
     for route in [*ViewRoutes(*[None] * 3).routes(), *TeachRoutes(*[None] * 5).routes()]:
         assert site.request(route.method, route.path[1:])[0] == 401
     assert (
@@ -134,11 +136,8 @@ def test_with_a_token_every_request_needs_it(memory_kafka, spawn, tmp_path, monk
 
 
 def test_refuses_to_start_unsafely_or_on_a_busy_port(tmp_path):
-    for host in ("0.0.0.0", "::", "", "192.0.2.1", "cams.example"):
-        with pytest.raises(UserError, match="ACTIONSTREAM_WEB_TOKEN"):
-            AccessControl(host, None)
-    with pytest.raises(UserError, match="at least 16"):
-        AccessControl("127.0.0.1", "short")
+    with pytest.raises(UserError, match="ACTIONSTREAM_WEB_TOKEN needs at least 16"):
+        page_token(Settings(web_token="short"), tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as busy:
         result = run("web", "--port", busy.getsockname()[1], "--data", tmp_path)
     assert result.returncode == 1

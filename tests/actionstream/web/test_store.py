@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actionstream.web.export import csv_chunks
+from actionstream.web.folder import erase_zone
 from actionstream.web.silhouette_buffer import SilhouetteBuffer
 from actionstream.web.store import DAY_US, Bounds, EventStore, Selection
 from producers.simulator import ORIGIN_US
 from schemas.errors import UserError
 from schemas.records import SECOND_US
-from tests.actionstream.web.stage import event, moved, scene
+from tests.actionstream.web.stage import event, moved, now_us, scene
 
 ROOMY = Bounds(events=10**6, days=90, megabytes=1000)
 ALL = Selection()
@@ -161,3 +162,31 @@ def test_export_keeps_other_names_as_they_are(store):
     store.add_events([event(zone='Küche, "links"\n;=1', phase="started", end_us=None)], 0)
     [row] = exported(store)
     assert (row["zone"], row["end"], row["duration_s"]) == ('Küche, "links"\n;=1', "", "")
+
+
+def test_an_erased_zone_is_in_no_file_and_does_not_come_back(store):
+    events = [event(0, zone="bedroom-7"), event(0, id="kept", zone="yard")]
+    for _ in range(2):  # the second time, as from the topics
+        store.add_events(events, 0)
+        store.add_silhouettes([*scene("bedroom-7"), *scene("yard")])
+        if ids(store) != ["kept"]:
+            store.add_zones({"bedroom-7": 1, "yard": 1})
+            assert erase_zone(store.path.parent, "bedroom-7")["events"] == 1
+    assert (ids(store), list(store.zones()), len(clip_seconds(store, "kept"))) == (["kept"], ["yard"], 12)
+    assert not any(b"bedroom-7" in path.read_bytes() for path in store.path.parent.iterdir())
+
+    later_us = now_us() + SECOND_US
+    store.add_events(
+        [event(1, zone="bedroom-7", start_us=later_us), event(2, zone="bedroom-7", replayed=True)], later_us
+    )
+    assert ids(store) == ["id1", "id2", "kept"]
+
+
+def test_erasing_a_time_also_cuts_it_from_the_events_beside_it(store):
+    events = [event(number, start_us=ORIGIN_US + at_s * SECOND_US) for number, at_s in enumerate((1, 4, 9))]
+    for first in (True, False):
+        store.add_events(events, 0)
+        store.add_silhouettes(scene())
+        if first:
+            erase_zone(store.path.parent, "hall", ORIGIN_US + 3_500_000, ORIGIN_US + 7 * SECOND_US)
+        assert (ids(store), clip_seconds(store, "id0")[-1]) == (["id2", "id0"], 3.25)
