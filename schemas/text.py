@@ -26,7 +26,10 @@ def read_text(path: Path, kind: str) -> str:
 
 
 def read_toml(path: Path, kind: str) -> dict[str, Any]:
-    text = read_text(path, kind)
+    return parse_toml(read_text(path, kind), path)
+
+
+def parse_toml(text: str, path: Path | str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -14,11 +14,14 @@ class Topics(NamedTuple):
     models: str
     switches: str
     checkpoints: str
+    alerts: str
+    acknowledgements: str
+    alerts_status: str
 
     @property
     def beside_events(self) -> tuple[str, ...]:
         """They say as much about people as the events do, and are kept as long."""
-        return self.events_json, self.presence, self.presence_json
+        return self.events_json, self.presence, self.presence_json, self.alerts, self.acknowledgements
 
     @classmethod
     def named(cls, prefix: str) -> Self:

@@ -54,6 +54,7 @@ def topic_configs(settings: Settings) -> dict[str, dict[str, str]]:
     return configs | {
         topics.features: configs[topics.features] | deleted | {"message.timestamp.type": "LogAppendTime"},
         topics.status: _kept(1),
+        topics.alerts_status: _kept(1),
         topics.models: compacted,
         topics.switches: deleted | {"retention.ms": "-1"},
         topics.checkpoints: compacted | {name: str(value) for name, value in rolled.items()},
@@ -71,7 +72,8 @@ def create_topics(admin: AdminClient, settings: Settings, metadata: ClusterMetad
         missing |= {name: missing[name] | retention for name in beside}
     alike = (metadata.topics.get(name) for name in (topics.features, topics.checkpoints))
     partitions = next((len(each.partitions) for each in alike if each and each.partitions), settings.partitions)
-    single = (topics.models, topics.switches, topics.dead_letters)
+    single = {topics.models, topics.switches, topics.dead_letters}
+    single |= {topics.alerts, topics.acknowledgements, topics.alerts_status}
     # The metadata lists only the brokers that are alive, but Kafka also places replicas on those that are down.
     most, least = settings.replication or MOST_REPLICAS, settings.replication or _fewest_replicas(admin, metadata)
     for replicas in range(most, least - 1, -1):

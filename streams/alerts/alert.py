@@ -3,20 +3,32 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
+
+from schemas.records import SECOND_US
 
 Severity = Literal["info", "warning", "critical"]
-Kind = Literal["action", "count", "sequence", "still", "offline"]
+Change = Literal["raised", "repeated", "escalated", "acknowledged", "resolved"]
+State = Literal["raised", "acknowledged", "resolved"]
+
+_HEADINGS = {
+    "repeated": "Reminder",
+    "escalated": "Not acknowledged",
+    "acknowledged": "Acknowledged",
+    "resolved": "Resolved",
+}
 
 
 class Alert(BaseModel):
+    """The fields of release 0.1. They are all that the channels of a rule get if it uses no later setting."""
+
     id: str  # the idempotency key: derived from the rule, the zone and the cause
     rule: str
-    kind: Kind
+    kind: str  # any text, so that the kinds of a later release can be read
     severity: Severity
     zone: str
     message: str
-    time: datetime
+    time: AwareDatetime
     action: str | None = None
     confidence: float | None = None
     camera: str | None = None
@@ -26,3 +38,54 @@ class Alert(BaseModel):
     @property
     def title(self) -> str:
         return f"{self.severity.capitalize()}: {self.rule} in {self.zone}"
+
+    @property
+    def text(self) -> str:
+        """For people to read."""
+        return f"{self.message}\nAlert {self.id}"
+
+    @property
+    def time_us(self) -> int:
+        return micros_of(self.time)
+
+
+class AlertChange(Alert):
+    """One step in an alert's life, with the alert's whole state. Each step has an `id` of its own."""
+
+    alert_id: str  # the `id` of its first step
+    sequence: int = 0
+    change: Change = "raised"
+    state: State = "raised"
+    lasting: bool = False  # its cause goes on
+    subject: int | None = None
+    areas: list[str] = []
+    raised: AwareDatetime
+    changed: AwareDatetime
+    acknowledged_by: str | None = None
+    false_alarm: bool = False
+    reason: str | None = None  # why it was resolved
+    source: str = ""  # the rules file
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "raised" or (self.state == "acknowledged" and self.lasting)
+
+    @property
+    def title(self) -> str:
+        return f"{_HEADINGS.get(self.change, self.severity.capitalize())}: {self.rule} in {self.zone}"
+
+    @property
+    def text(self) -> str:
+        who = f" by {self.acknowledged_by}" if self.acknowledged_by else ""
+        news = {
+            "acknowledged": f"\nAcknowledged{who}{' as a false alarm' * self.false_alarm}",
+            "resolved": f"\nResolved: {self.reason}",
+        }
+        return f"{self.message}{news.get(self.change, '')}\nAlert {self.alert_id}"
+
+    def as_first_release(self) -> Alert:
+        return Alert(**{name: getattr(self, name) for name in Alert.model_fields})
+
+
+def micros_of(time: datetime) -> int:
+    return round(time.timestamp() * SECOND_US)

@@ -128,6 +128,11 @@ class Follower:
     def is_reading(self) -> bool:
         return self._reader is not None
 
+    @property
+    def behind(self) -> bool:
+        """Whether some of what the topic held when it last connected is still unread."""
+        return self._reader is not None and self._reader.behind
+
     def ends(self) -> dict[int, int] | None:
         """Each partition's end now. None while the broker is away, and it raises Unavailable if that lasts."""
         if self._reader:

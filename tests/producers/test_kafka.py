@@ -70,7 +70,8 @@ def test_topics_made_by_hand_get_the_settings_that_nobody_chose(apache_kafka, ca
 
     topics, expected = other.topics, topic_configs(other)
     expected[topics.events]["retention.ms"] = "-1"
-    expected[topics.status].pop("retention.ms")  # only silhouettes are deleted sooner unasked
+    for topic in (topics.status, topics.alerts_status):
+        expected[topic].pop("retention.ms")  # only silhouettes are deleted sooner unasked
     wait_until(lambda: all(configs_of(other)[name].items() >= expected[name].items() for name in topics))
     assert f"{topics.events} keeps records for inf hours" in caplog.text
 
