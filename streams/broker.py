@@ -1,5 +1,6 @@
 """Local brokers: librdkafka's in-memory cluster, and one node of Apache Kafka. Both listen on loopback only."""
 
+import ctypes
 import hashlib
 import shutil
 import socket
@@ -11,11 +12,12 @@ import uuid
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Self
 
-from confluent_kafka import Producer
+from confluent_kafka import cimpl
 
 from schemas.errors import UserError
 from schemas.settings import user_folder
@@ -24,18 +26,45 @@ from schemas.writing import write_whole
 HOST = "127.0.0.1"
 START_TIMEOUT_S = 120
 STOP_TIMEOUT_S = 15
+FIRST_REBALANCE_MS = 10  # the in-memory broker would keep a first worker waiting for 3 s
+PRODUCER = 0  # RD_KAFKA_PRODUCER
 INSTALL = "Apache Kafka needs Java 25 and Maven 3.10"
 
 
 @contextmanager
 def in_memory_broker() -> Iterator[str]:
     """Gives its address. It lives in this process, and keeps only the last 5 MiB of each partition."""
-    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-    (broker,) = host.list_topics(timeout=START_TIMEOUT_S).brokers.values()
+    library = _librdkafka()
+    config = library.rd_kafka_conf_new()
+    library.rd_kafka_conf_set(config, b"log_level", b"0", None, 0)
+    host = library.rd_kafka_new(PRODUCER, config, None, 0)
+    if not (cluster := host and library.rd_kafka_mock_cluster_new(host, 1)):
+        raise UserError(f"the in-memory broker cannot listen on {HOST}")
     try:
-        yield f"{broker.host}:{broker.port}"
+        library.rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, FIRST_REBALANCE_MS)
+        yield library.rd_kafka_mock_cluster_bootstraps(cluster).decode()
     finally:
-        del host
+        library.rd_kafka_mock_cluster_destroy(cluster)
+        library.rd_kafka_destroy(host)
+
+
+@cache
+def _librdkafka() -> ctypes.CDLL:
+    """The copy that confluent-kafka has loaded. Only its C interface (rdkafka_mock.h) can set FIRST_REBALANCE_MS."""
+    library, pointer, text, size = ctypes.CDLL(cimpl.__file__), ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t
+    for name, result, *arguments in (
+        ("conf_new", pointer),
+        ("conf_set", ctypes.c_int, pointer, text, text, text, size),
+        ("new", pointer, ctypes.c_int, pointer, text, size),
+        ("destroy", None, pointer),
+        ("mock_cluster_new", pointer, pointer, ctypes.c_int),
+        ("mock_cluster_bootstraps", text, pointer),
+        ("mock_cluster_destroy", None, pointer),
+        ("mock_group_initial_rebalance_delay_ms", None, pointer, ctypes.c_int32),
+    ):
+        function = getattr(library, f"rd_kafka_{name}")
+        function.restype, function.argtypes = result, arguments
+    return library
 
 
 def free_port(preferred: int = 0) -> int:

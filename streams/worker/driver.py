@@ -17,6 +17,7 @@ import faust
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeoutError, KafkaError
 from faust.app.base import BootStrategy
+from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, EventT
 
@@ -180,6 +181,12 @@ class _LatestModels(faust_internals.GlobalTable):
             del self.data[key]  # from the store alone: the table would write the deletion to the topic
 
 
+class _Tables(TableManager):
+    async def sleep(self, n: Any, **kwargs: Any) -> None:
+        """Faust waits a second before it starts the tables, in case more are declared. Ours exists by then."""
+        await super().sleep(0, **kwargs)
+
+
 class _Transport(driver.Transport):
     Consumer = BatchConsumer
 
@@ -235,6 +242,7 @@ class App(faust_internals.App):
             topic_allow_declare=False,  # `connect` makes the topics
             topic_disable_leader=True,
             GlobalTable=_LatestModels,
+            TableManager=_Tables,
             Worker=_Worker,
         )
 
