@@ -52,7 +52,8 @@ class Publisher:
         self._per_camera = round(queue_s * SECOND_US / WINDOW_US)
         # Retries are ours, with a fresh send time. The worker drops the repeats that they may cause.
         retries = {"enable.idempotence": False, "retries": 0, "max.in.flight": 1, "message.timeout.ms": 15_000}
-        self._destination = Destination(settings, retries | {"acks": "all", "linger.ms": 2, "compression.type": "lz4"})
+        self._config = retries | {"acks": "all", "linger.ms": 2, "compression.type": "lz4"}
+        self._destination = Destination(settings, self._config)
         self._route = self._destination.route
         self._queues: dict[tuple[str, bool], _ZoneQueue] = {}
         self._changed = threading.Condition()
@@ -81,6 +82,10 @@ class Publisher:
             queue.waiting.append(record)
             if not queue.batch:
                 self._send(queue)
+
+    def move_to(self, settings: Settings) -> None:
+        """Sends what is queued, and all that follows, to another broker."""
+        self._broker, self._destination = settings.broker, Destination(settings, self._config)
 
     def release_files(self) -> None:
         """No `put` waits from now on."""

@@ -21,6 +21,21 @@ def run_cameras(
     fetch_weights_for(cameras)
     group = CameraGroup(cameras, start_us)
     publisher = Publisher(settings)
+    sending = f"sending {', '.join(map(str, cameras))} to {settings.broker}"
+    publish_until_signal(group, publisher, lambda: say(sending), ends_with_files=True)
+    problems = list(group.failures)
+    if lost := publisher.pending + publisher.dropped.total():
+        cause = ", since this machine is overloaded" if publisher.overloaded and not publisher.broker_away else ""
+        problems.append(f"{lost} records never reached the broker{cause}")
+    if problems:
+        raise UserError("; ".join(problems))
+    say(f"delivered {publisher.delivered} records")
+
+
+def publish_until_signal(
+    group: CameraGroup, publisher: Publisher, on_start: Callable[[], None], ends_with_files: bool
+) -> None:
+    """Starts the cameras. After SIGINT or SIGTERM, it delivers what it can within a few seconds."""
     signals: list[float] = []
 
     def stop(*_: object) -> None:
@@ -31,18 +46,11 @@ def run_cameras(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    say(f"sending {', '.join(map(str, cameras))} to {settings.broker}")
     with group.started(publisher.put):
-        while group.running or publisher.pending:
+        on_start()
+        while group.running or publisher.pending or not (ends_with_files or signals):
             if signals:
                 publisher.release_files()
                 if time.monotonic() - signals[0] > LAST_DELIVERY_S:
                     break
             publisher.poll()
-    problems = list(group.failures)
-    if lost := publisher.pending + publisher.dropped.total():
-        cause = ", since this machine is overloaded" if publisher.overloaded and not publisher.broker_away else ""
-        problems.append(f"{lost} records never reached the broker{cause}")
-    if problems:
-        raise UserError("; ".join(problems))
-    say(f"delivered {publisher.delivered} records")

@@ -54,6 +54,12 @@ def transaction(path: Path, timeout_s: float) -> Iterator[sqlite3.Connection]:
         yield database
 
 
+def copy_database(path: Path, target: Path, timeout_s: float) -> None:
+    """As it is at one moment, even while another process writes to it. The copy is one file, without a log."""
+    with closing(sqlite3.connect(path, timeout=timeout_s)) as database:
+        database.execute("VACUUM INTO ?", (str(target),))
+
+
 def _migrate(database: sqlite3.Connection, path: Path, layout: Layout) -> None:
     version, owner = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id"))
     is_new = not (version or owner or database.execute("SELECT 1 FROM sqlite_master").fetchone())

@@ -10,6 +10,7 @@ from pydantic import Field, FilePath, SecretStr, ValidationError, field_validato
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from schemas.errors import UserError
+from schemas.running_site import read_report
 from schemas.topics import Topics
 
 PREFIX = "ACTIONSTREAM_"
@@ -81,6 +82,8 @@ class Settings(BaseSettings):
     finder: str = Field(default="learned", description="Finds people for the cameras that name no finder")
     weights: Path | None = Field(default=None, description="The folder of the learned finder's networks")
 
+    data: Path | None = Field(default=None, description="The data folder of `run`, and of the commands that operate it")
+
     web_token: SecretStr | None = Field(
         default=None, description="The web page's token, needed on any address but loopback"
     )
@@ -139,6 +142,10 @@ class Settings(BaseSettings):
         return Topics.named(self.prefix)
 
     @property
+    def data_folder(self) -> Path:
+        return self.data or user_folder("XDG_DATA_HOME", ".local/share") / "site"
+
+    @property
     def worker_group(self) -> str:
         return f"{self.prefix}.worker"
 
@@ -156,8 +163,11 @@ def user_folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default) / "actionstream"
 
 
-def load_settings(**given: Any) -> Settings:
-    """From the environment, except for those that are given."""
+def load_settings(find_site: bool = True, **given: Any) -> Settings:
+    """From the environment, except for those that are given.
+
+    If no broker is named, and `actionstream run` is running in the data folder, that site's broker is taken.
+    """
     known = [PREFIX + name.upper() for name in Settings.model_fields]
     for name in os.environ:
         if name.upper().startswith(PREFIX) and name.upper() not in known:
@@ -165,7 +175,10 @@ def load_settings(**given: Any) -> Settings:
             hint = f"did you mean {nearest[0]}?" if nearest else f"the settings are {', '.join(known)}"
             raise UserError(f"unknown setting {name}; {hint}")
     try:
-        return Settings(**given)
+        settings = Settings(**given)
+        if find_site and "broker" not in settings.model_fields_set and (site := read_report(settings.data_folder)):
+            return Settings(**{"broker": site["broker"]["address"], "prefix": site["broker"]["prefix"]} | given)
+        return settings
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{PREFIX}{str(name).upper()}: " for name in first["loc"][:1])

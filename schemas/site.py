@@ -187,12 +187,15 @@ class Camera:
         return f"{self.zone}/{self.name}"
 
 
-def read_site(path: Path) -> list[Camera]:
+def read_site(path: Path, may_be_empty: bool = False) -> list[Camera]:
     """The cameras of a site file, or of the one in a session's folder."""
     if path.is_dir():
         path /= SITE_FILE
+    tables = read_toml(path, "site file")
+    if may_be_empty and tables in ({}, {"zones": {}}):
+        return []
     try:
-        site = Site.model_validate(read_toml(path, "site file"))
+        site = Site.model_validate(tables)
     except ValidationError as error:
         raise UserError(f"{path}: {explain(error, (Site, ZoneSettings, CameraSettings))}") from None
     return [camera for name, zone in site.zones.items() for camera in _cameras_of(name, zone, path.parent)]

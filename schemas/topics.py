@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Self
 
+FIRST_MODEL_KEY, PUBLISH_KEY, RESTORE_KEY = "-1:0", "publish", "restore"  # in the switches topic
+
 
 class Topics(NamedTuple):
     features: str

@@ -17,6 +17,7 @@ from streams.worker.process import exit_on_failure, exit_on_signal, exit_soon
 from streams.worker.service import TICK_S, Service
 
 service: Service
+health = Health()
 
 
 def prepare() -> None:
@@ -25,7 +26,7 @@ def prepare() -> None:
     threadpool_limits(1)  # the matrices are small, and waiting threads burn CPU
     exit_on_signal()  # while it waits for the broker; then Faust takes the signals
     with exit_on_failure():
-        address = metrics.serve(settings, health := Health())
+        address = metrics.serve(settings, health)
         service = Service(settings, models, health)
         metrics.MODELS.set_function(models.__len__)
     if service.monitor.cluster.in_memory:

@@ -28,6 +28,7 @@ START_TIMEOUT_S = 120
 STOP_TIMEOUT_S = 15
 FIRST_REBALANCE_MS = 10  # the in-memory broker would keep a first worker waiting for 3 s
 PRODUCER = 0  # RD_KAFKA_PRODUCER
+CONFIG_FILE = "server.properties"
 INSTALL = "Apache Kafka needs Java 25 and Maven 3.10"
 
 
@@ -213,6 +214,6 @@ class ApacheBroker:
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
         } | self._properties
-        config = self.folder / "server.properties"
+        config = self.folder / CONFIG_FILE
         write_whole(config, "".join(f"{name}={value}\n" for name, value in properties.items()).encode())
         return config

@@ -5,10 +5,23 @@ import logging
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from actionstream.cli import alerting, cameras, demo, evaluating, learning, marking, people, streaming, web, weights
+from actionstream.cli import (
+    alerting,
+    cameras,
+    demo,
+    evaluating,
+    learning,
+    marking,
+    people,
+    running,
+    streaming,
+    web,
+    weights,
+)
 from schemas.errors import UserError, error_text
 
 app = typer.Typer(
@@ -18,8 +31,23 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (demo, learning, marking, people, evaluating, cameras, weights, streaming, alerting, web):
+for module in (demo, running, learning, marking, people, evaluating, cameras, weights, streaming, alerting, web):
     app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"actionstream {version('actionstream')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
 """The `demo` command."""
 
-import signal
+import os
 import sys
-from contextlib import suppress
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,11 +19,31 @@ def demo(
     people: Annotated[
         int | None, typer.Option(min=1, max=8, help="How many come at once. Without it: one, three and two in turn.")
     ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keeps what you teach. Without it: ~/.local/share/actionstream/demo."),
+    ] = None,
 ) -> None:
-    """Run a broker, a worker and eight simulated cameras, and print events beside what the figure really did."""
-    from actionstream.demo import run_demo
+    """`run` with eight simulated cameras. It prints events beside what the figure really did."""
+    from tempfile import TemporaryDirectory
 
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        run_demo(headless or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()), people)
+    from actionstream.service import planning
+    from actionstream.service.folder import DataFolder
+    from actionstream.service.jobs import DemoJob
+    from actionstream.service.supervisor import Page, Plan, run_site
+    from schemas.settings import PREFIX, Settings, user_folder
+    from streams.broker import HOST, free_port
+
+    for name in [name for name in os.environ if name.upper().startswith(PREFIX)]:
+        del os.environ[name]  # they describe the user's own site, which the demo must not touch
+    headless = headless or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+    with ExitStack() as stack:
+        if headless and not data:  # nothing can be taught without the page
+            data = Path(stack.enter_context(TemporaryDirectory(prefix="actionstream-demo-")))
+        folder = DataFolder(data or user_folder("XDG_DATA_HOME", ".local/share") / "demo")
+        stack.enter_context(folder.running())
+        job = DemoJob(visits=1 if headless else None, people=people)
+        page = None if headless else Page(HOST, free_port(), True)
+        run_site(Plan(folder, Settings(), job, planning.rules_file(None, folder), page))
+    if not headless:
+        typer.echo(f"Its recordings, marks and models stay in {folder.path}, for the next demo.", err=True)

@@ -20,11 +20,10 @@ from producers.kafka.cluster import TopicInfo, partition_of
 from schemas.codec import CONTROL
 from schemas.records import ALL_ZONES, OTHER_ZONES, Control
 from schemas.settings import Settings
+from schemas.topics import FIRST_MODEL_KEY, PUBLISH_KEY, RESTORE_KEY
 from streams.topics.decoding import decoded
 from streams.topics.model_store import store_model
 from streams.topics.reader import Reader, place, time_ms
-
-FIRST_MODEL_KEY, PUBLISH_KEY, RESTORE_KEY = "-1:0", "publish", "restore"
 
 
 @dataclass

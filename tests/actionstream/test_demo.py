@@ -38,6 +38,7 @@ def test_without_a_terminal_it_prints_true_events_and_ends(spawn, monkeypatch, t
 def test_in_a_terminal_it_opens_the_page_and_stops_cleanly(spawn, monkeypatch, tmp_path):
     opened = tmp_path / "opened"
     monkeypatch.setenv("BROWSER", f"sh -c 'echo %s > {opened}'")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     screen, terminal = pty.openpty()
     demo = spawn("demo", stdin=terminal, stdout=terminal, stderr=subprocess.PIPE, start_new_session=True)
     os.close(terminal)

@@ -1,24 +1,20 @@
-"""The whole system on one machine: simulated cameras, the in-memory broker, a worker process and the page."""
+"""The demo's simulated cameras, which take the place of real ones. It prints each event beside the truth."""
 
 import itertools
-import os
 import random
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from confluent_kafka import Message
 
+from actionstream.service.jobs import DemoJob
+from actionstream.service.link import Link
 from models.metrics import detections_of, tally
-from producers.child_process import import_path
-from producers.kafka import connect
 from producers.packer import Packer
 from producers.publisher import Publisher
 from producers.simulator import ACTIONS, Performance, Step, labels_of, perform, ring, together
@@ -28,8 +24,7 @@ from schemas.codec import STATUS
 from schemas.errors import UserError
 from schemas.labels import OTHER, Label
 from schemas.records import SECOND_US, Event
-from schemas.settings import Settings
-from streams.broker import in_memory_broker
+from schemas.settings import load_settings
 from streams.reading import unique_events
 from streams.topics.decoding import decoded
 from streams.topics.follower import Follower
@@ -41,30 +36,19 @@ VISITORS = (1, 3, 2)  # how many come at once, in turn
 ACTIONS_A_VISIT = 9
 LEAVING_S = 3.0  # the room is empty for so long after each visit
 WORKER_TIMEOUT_S = 60.0
-STOPPING_S = 2.0  # then a command is killed; it has nothing to save
 
 
-def run_demo(headless: bool, people: int | None = None) -> None:
-    """Headless, there is one visit. Otherwise visits go on until it is interrupted. `people` come in each."""
-    for name in [name for name in os.environ if name.upper().startswith("ACTIONSTREAM_")]:
-        del os.environ[name]  # they describe the user's own broker, which the demo must not touch
+def main(link: Link, job: DemoJob) -> None:
+    settings = load_settings()
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="actionstream-demo-")))
-        settings = Settings(broker=stack.enter_context(in_memory_broker()))
-        connect(settings)
-        _tell(f"Starting a worker, with the in-memory broker at {settings.broker}.")
-        children = [stack.enter_context(_Command.started(folder, settings, "worker"))]
-        if not headless:
-            page = _Command.started(folder, settings, "web", "--port", "0", "--data", str(folder / "web"), "--open")
-            children.append(stack.enter_context(page))
-            _tell(f"The page is at {children[-1].first_line()}. Ctrl-C stops everything.")
-        events = stack.enter_context(Follower(settings, settings.topics.events, from_start=True))
-        statuses = stack.enter_context(Follower(settings, settings.topics.status, from_start=True))
+        events = stack.enter_context(Follower(settings, settings.topics.events))
+        statuses = stack.enter_context(Follower(settings, settings.topics.status))
+        link.state = lambda: {"problem": None}
 
         cameras, pool = _SimulatedCameras(Publisher(settings)), stack.enter_context(ThreadPoolExecutor(2))
         stack.callback(cameras.stop.set)
-        jobs = [
-            pool.submit(cameras.film, itertools.islice(_visits(people), 1 if headless else None)),
+        tasks = [
+            pool.submit(cameras.film, itertools.islice(_visits(job.people), job.visits)),
             pool.submit(cameras.send),
         ]
         seen: list[Event] = []
@@ -72,20 +56,19 @@ def run_demo(headless: bool, people: int | None = None) -> None:
 
         def messages() -> Iterator[Message]:
             heard_s, reached_us = time.monotonic(), 0
-            while not jobs[0].done() or reached_us < cameras.end_us - SECOND_US:
+            while not tasks[0].done() or reached_us < cameras.end_us - SECOND_US:
                 yield from events.poll()
                 for status in decoded(STATUS, statuses.poll(0)):
                     heard_s, reached_us = time.monotonic(), cameras.end_us if status.silent else status.time_us
                     cameras.worker_ready.set()
-                for child in children:
-                    child.check()
-                for job in filter(lambda job: job.done(), jobs):
-                    job.result()
+                for task in filter(lambda task: task.done(), tasks):
+                    task.result()
                 if time.monotonic() - heard_s > WORKER_TIMEOUT_S:
                     raise UserError(f"the worker has said nothing for {WORKER_TIMEOUT_S:.0f} s")
             yield from events.follow(idle_exit_s=0.5)
 
-        for event in unique_events(messages()):
+        # An action that was under way when the demo last stopped ends now.
+        for event in filter(cameras.has_filmed, unique_events(messages())):
             if not seen:
                 print(f"{'time':>7}  {'event':<42}{'a figure really did':<34}subject")
             seen.append(event)
@@ -145,6 +128,9 @@ class _SimulatedCameras:
                     self._publisher.put(record, live=True)
         self.end_us += round(shows[0].duration_s * SECOND_US)
 
+    def has_filmed(self, event: Event) -> bool:
+        return event.zone == ZONE and event.detected_us >= self._origin_us
+
     def _seconds(self, time_us: int) -> float:
         return (time_us - self._origin_us) / SECOND_US
 
@@ -166,47 +152,6 @@ class _SimulatedCameras:
         count = tally([label for label in self._labels if label.end_s < now_s - LEAVING_S], detections).counts
         false = tally(self._labels, detections).counts["false_alarms"]
         return f"Recognised {count['true_match']} of {count['actions']} actions. False events: {false}."
-
-
-class _Command:
-    """An actionstream command, whose output is kept in case it fails."""
-
-    def __init__(self, name: str, process: subprocess.Popen[bytes], log: Path) -> None:
-        self._name, self._process, self._log = name, process, log
-
-    @classmethod
-    @contextmanager
-    def started(cls, folder: Path, settings: Settings, name: str, *options: str) -> Iterator[_Command]:
-        log, command = folder / f"{name}.log", [sys.executable, "-P", "-m", "actionstream", name, *options]
-        with log.open("wb") as errors:
-            environment = os.environ | settings.environment() | {"PYTHONPATH": import_path()}
-            output = subprocess.PIPE if name == "web" else errors
-            process = subprocess.Popen(
-                command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
-            )
-        with process:
-            try:
-                yield cls(name, process, log)
-            finally:
-                try:
-                    process.terminate()
-                    with suppress(subprocess.TimeoutExpired):
-                        process.wait(STOPPING_S)
-                finally:
-                    process.kill()
-
-    def first_line(self) -> str:
-        assert self._process.stdout
-        if not (line := self._process.stdout.readline()):
-            self._process.wait()
-            self.check()
-        return line.decode().strip()
-
-    def check(self) -> None:
-        if self._process.poll() is not None:
-            raise UserError(
-                f"`actionstream {self._name}` stopped: {self._log.read_text(errors='replace')[-2000:].strip()}"
-            )
 
 
 def _tell(text: str) -> None:
