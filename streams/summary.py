@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime, time, timedelta, tzinfo
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from schemas.errors import UserError
 from schemas.records import SECOND_US, Event, Presence
@@ -58,6 +58,17 @@ class DaySummary:
     unknown_s: float = 0  # before the zone's first record, and after its last
     timeline: list[Span] = field(default_factory=list)
     moments: list[Moment] = field(default_factory=list)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Its totals, as `summary --json` prints them."""
+        names = [each.name for each in fields(self) if each.name.endswith("_s") and each.name != "areas_s"]
+        counts = {"up_at_night": self.up_at_night, "falls": self.falls, "most_people": self.most_people}
+        return (
+            {"zone": self.zone, "day": self.day.isoformat()}
+            | {name: round(getattr(self, name), 2) for name in names}
+            | counts
+            | {"areas_s": {area: round(seconds, 2) for area, seconds in sorted(self.areas_s.items())}}
+        )
 
 
 class _Scene(NamedTuple):

@@ -20,7 +20,7 @@ def follow(
     It goes on for ever, or until nothing has come for `idle_exit_s`. The ACTIONSTREAM_* variables say how to reach the
     broker, and `broker` replaces its address.
     """
-    settings = _settings(broker)
+    settings = settings_for(broker)
     return _read(Follower(settings, settings.topics.events, from_start=from_start), unique_events, zone, idle_exit_s)
 
 
@@ -28,12 +28,12 @@ def follow_presence(
     zone: str | None = None, *, from_start: bool = False, idle_exit_s: float | None = None, broker: str | None = None
 ) -> Generator[Presence]:
     """Like `follow`, for arrivals, departures, and changes of posture, of area and of whether the cameras can see."""
-    settings = _settings(broker)
+    settings = settings_for(broker)
     reader = Follower(settings, settings.topics.presence, from_start=from_start)
     return _read(reader, unique_presence, zone, idle_exit_s)
 
 
-def _settings(broker: str | None) -> Settings:
+def settings_for(broker: str | None) -> Settings:
     return load_settings() if broker is None else load_settings(broker=broker)
 
 

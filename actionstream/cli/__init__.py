@@ -19,6 +19,7 @@ from actionstream.cli import (
     people,
     running,
     streaming,
+    summary,
     web,
     weights,
 )
@@ -31,7 +32,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (demo, running, learning, marking, people, evaluating, cameras, weights, streaming, alerting, web):
+for module in (
+    demo,
+    running,
+    learning,
+    marking,
+    people,
+    evaluating,
+    cameras,
+    weights,
+    streaming,
+    alerting,
+    summary,
+    web,
+):
     app.add_typer(module.app)
 
 

@@ -1,15 +1,16 @@
 """What a rule raises, and a channel delivers."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, StringConstraints
 
 from schemas.records import SECOND_US
 
 Severity = Literal["info", "warning", "critical"]
 Change = Literal["raised", "repeated", "escalated", "acknowledged", "resolved"]
 State = Literal["raised", "acknowledged", "resolved"]
+ShortText = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
 _HEADINGS = {
     "repeated": "Reminder",
@@ -82,6 +83,10 @@ class AlertChange(Alert):
             "resolved": f"\nResolved: {self.reason}",
         }
         return f"{self.message}{news.get(self.change, '')}\nAlert {self.alert_id}"
+
+    def is_answered(self, false_alarm: bool) -> bool:
+        """Whether such an acknowledgement would add nothing. The first counts, but it can be called false later."""
+        return self.acknowledged_by is not None and self.false_alarm >= false_alarm
 
     def as_first_release(self) -> Alert:
         return Alert(**{name: getattr(self, name) for name in Alert.model_fields})

@@ -25,7 +25,7 @@ class Commits:
     """
 
     def __init__(self, settings: Settings, group: str, topic: str) -> None:
-        self._settings, self._group, self._topic = settings, group, topic
+        self._settings, self.group, self._topic = settings, group, topic
         self._queue: SimpleQueue[Mapping[int, Mark] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -37,7 +37,7 @@ class Commits:
                 committed = consumer.committed(asked, REQUEST_TIMEOUT_S)
         except KafkaException as error:
             kind = UserError if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED else Unavailable
-            raise kind(f"cannot read the offsets of the group {self._group}: {error.args[0].str()}") from error
+            raise kind(f"cannot read the offsets of the group {self.group}: {error.args[0].str()}") from error
         return {each.partition: _mark(each) for each in committed if each.offset >= 0}
 
     def write(self, marks: Mapping[int, Mark]) -> None:
@@ -49,7 +49,7 @@ class Commits:
         self._thread.join(LAST_COMMIT_S)
 
     def _consumer(self) -> Consumer:
-        return make_consumer(self._settings, {"group.id": self._group})
+        return make_consumer(self._settings, {"group.id": self.group})
 
     def _run(self) -> None:
         consumer = None

@@ -1,12 +1,14 @@
-"""Delivers one channel's parked alerts. Each channel has a thread, so one that is down delays no other."""
+"""Delivers parked alerts. Each channel and recipient has a thread, so one that is down delays no other."""
 
 import logging
 import random
 import threading
+from collections.abc import Collection
+from typing import Protocol
 
 from streams.alerts.alert import Alert
-from streams.alerts.channels import BaseChannel, Refused, Undelivered
-from streams.alerts.state_file import StateFile
+from streams.alerts.channels import Busy, Refused, Undelivered, Unheard
+from streams.alerts.state_file import REFUSALS_PER_ROUND, StateFile
 
 log = logging.getLogger(__name__)
 
@@ -14,13 +16,19 @@ FIRST_DELAY_S = 0.5
 LONGEST_DELAY_S = 20.0
 
 
+class Sender(Protocol):
+    def send(self, alert: Alert) -> None: ...
+
+
 class DeliveryQueue(threading.Thread):
-    def __init__(self, name: str, channel: BaseChannel, store: StateFile) -> None:
+    def __init__(
+        self, name: str, sender: Sender, store: StateFile, recipient: str = "", recipients: Collection[str] = ("",)
+    ) -> None:
         super().__init__(name=name, daemon=True)
-        self.channel, self.store = channel, store
+        self.sender, self.store, self._recipient, self._recipients = sender, store, recipient, list(recipients)
         self.delivered = self.failures = 0
+        self.fault = ""
         self.crash: Exception | None = None  # for the main thread to raise
-        self._fault = ""
         self._more, self._stopping = threading.Event(), threading.Event()
 
     def wake(self) -> None:
@@ -38,36 +46,65 @@ class DeliveryQueue(threading.Thread):
                 self._more.clear()
                 if self._stopping.is_set():
                     return
-                if (parked := self.store.next_parked(self.name)) is None:
+                delivered, error = self.delivered, self._deliver_all()
+                delay_s = FIRST_DELAY_S if self.delivered > delivered else delay_s
+                self._report(error)
+                if error is None:
                     self._more.wait()
-                elif self._deliver(*parked):
-                    delay_s = FIRST_DELAY_S
+                elif isinstance(error, Busy):
+                    self._stopping.wait(min(max(error.wait_s, FIRST_DELAY_S), threading.TIMEOUT_MAX))
                 else:
-                    self._stopping.wait(FIRST_DELAY_S)
-                    self._more.wait((delay_s - FIRST_DELAY_S) * random.uniform(0.5, 1))
+                    if not isinstance(error, Unheard):  # a new alert may be of a rule that has a listener
+                        self._stopping.wait(FIRST_DELAY_S)
+                    self._more.wait(max(delay_s * random.uniform(0.5, 1) - FIRST_DELAY_S, FIRST_DELAY_S / 2))
                     delay_s = min(delay_s * 2, LONGEST_DELAY_S)
         except Exception as error:
             self.crash = error
 
-    def _deliver(self, number: int, alert: Alert) -> bool:
-        try:
-            self.channel.send(alert)
-        except Exception as error:
-            # Only the text of Undelivered is sure to hold no secret. Any other error is a bug in this channel alone.
-            expected = isinstance(error, Undelivered)
-            if isinstance(error, Refused) or not expected:
-                self.store.refused(number)
-            self.failures += 1
-            self._report(str(error) if expected else type(error).__name__)
-            return False
-        self.store.delivered(self.name, number)
-        self.delivered += 1
-        self._report("")
-        return True
+    def _deliver_all(self) -> Undelivered | None:
+        """Goes on until nothing more can be delivered now, and returns why.
 
-    def _report(self, fault: str) -> None:
-        if fault and fault != self._fault:
-            log.warning("channel %s failed (%s); its alerts are kept, and will be tried again", self.name, fault)
-        elif self._fault and not fault:
-            log.warning("channel %s works again", self.name)
-        self._fault = fault
+        It begins with the oldest each time, so that the order is kept after an outage that looked like refusals.
+        """
+        unheard: dict[str, Undelivered] = {}  # by rule
+        refusal: tuple[int, Undelivered] | None = None  # of the oldest, once the others may pass it
+        while not self._stopping.is_set():
+            parked = self.store.next_parked(self.name, self._recipient, by_turn=bool(refusal), except_rules=unheard)
+            if parked is None:
+                break
+            number, alert = parked
+            if refusal and refusal[0] == number:
+                return refusal[1]
+            if (error := self._send(alert)) is None:
+                self.store.delivered(number, self._recipient, self._recipients)
+                self.delivered += 1
+            elif isinstance(error, Unheard):
+                unheard[alert.rule] = error
+            elif isinstance(error, Refused) and self.store.refused(number) >= REFUSALS_PER_ROUND and not refusal:
+                refusal = number, error
+            else:
+                return error
+        return next(iter(unheard.values()), None)
+
+    def _send(self, alert: Alert) -> Undelivered | None:
+        try:
+            self.sender.send(alert)
+        except Exception as error:
+            self.failures += 1
+            # Only the text of Undelivered is sure to hold no secret. Any other error is a bug in this channel alone.
+            return error if isinstance(error, Undelivered) else Refused(type(error).__name__)
+        return None
+
+    def _report(self, error: Undelivered | None) -> None:
+        fault, who = "" if error is None else str(error) or "it gave no reason", self.description
+        if fault and fault != self.fault:
+            log.warning("%s failed (%s); its alerts are kept, and will be tried again", who, fault)
+        elif self.fault and not fault and not self._stopping.is_set():
+            log.warning("%s works again", who)
+        self.fault = fault
+
+    @property
+    def description(self) -> str:
+        if len(self._recipients) > 1:
+            return f"recipient {self._recipients.index(self._recipient) + 1} of channel {self.name}"
+        return f"channel {self.name}" if self.name else "the alerts topic"

@@ -1,146 +1,163 @@
-"""Applies rules to events and status. It has no clock and no I/O; repeats of events must be dropped before it."""
+"""Applies rules to events, changes of presence and status. It has no clock and no I/O, and expects no repeats."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from models.camera_clock import SEEING
 from schemas.codec import LAST_TIME_US
-from schemas.records import SECOND_US, Event, Status
-from streams.alerts.alert import Alert
-from streams.alerts.memory import RuleMemory, ZoneMemory
-from streams.alerts.rules import Rules, is_like, matches
-from streams.alerts.zone_rule import WORKING, ZoneRule, micros
-
-MAX_STATUS_GAP_US = 30 * SECOND_US  # in a longer one, somebody may have moved unseen
-MAX_REPEAT_US = 900 * SECOND_US  # a status older than this is no repeat: the zone's clock was put back
-MAX_CAMERAS = 256
-MAX_OPEN_EVENTS = 32  # more than a zone has, unless the broker has lost their ends
+from schemas.records import Event, Presence, Status
+from streams.alerts.alert import AlertChange
+from streams.alerts.memory import ZoneMemory
+from streams.alerts.names import is_like
+from streams.alerts.room import Room
+from streams.alerts.rules import Rules
+from streams.alerts.triggers.base import Ending, Outcomes
+from streams.alerts.zone_evaluator import ZoneEvaluator
 
 ZoneKey = tuple[str, bool]
+Site = Mapping[str, Collection[str]]
+"""The cameras that should be running, by zone."""
 
 
-@dataclass
-class _Zone:
-    memory: ZoneMemory
-    rules: list[ZoneRule]
-    heard_s: float | None = None  # the caller's clock at the first tick since the zone last reported
+def time_of(record: Event | Presence | Status) -> int:
+    return record.decided_us if isinstance(record, Event) else record.time_us
 
 
-@dataclass
+def in_order(changes: Iterable[Presence], events: Iterable[Event]) -> Iterator[Presence | Event]:
+    """Each zone's records by time, and each topic's in its own order."""
+    zones = defaultdict[ZoneKey, tuple[list[Presence | Event], list[Presence | Event]]](lambda: ([], []))
+    for topic, records in enumerate((changes, events)):
+        for record in records:
+            zones[record.zone, record.replayed][topic].append(record)
+    for topics in zones.values():
+        yield from heapq.merge(*topics, key=time_of)
+
+
 class RuleEvaluator:
-    """Events and status are separate topics, so no result depends on how the two interleave."""
-
-    rules: Rules
-    include_replays: bool = False
-    changed: dict[ZoneKey, ZoneMemory] = field(default_factory=dict)  # for the caller to save and clear
-    _zones: dict[ZoneKey, _Zone] = field(default_factory=dict)
-    _raised: list[Alert] = field(default_factory=list)
+    def __init__(self, rules: Rules, include_replays: bool = False) -> None:
+        self.rules, self.include_replays = rules, include_replays
+        self.with_presence = True
+        """False while changes of presence cannot be read, so that status need not wait for them."""
+        self.changed: dict[ZoneKey, ZoneMemory] = {}
+        """For the caller to save and clear."""
+        self._site: Site | None = None
+        self._zones: dict[ZoneKey, ZoneEvaluator] = {}
+        self._outcomes = Outcomes()
 
     def restore(self, memories: Iterable[ZoneMemory]) -> None:
-        """Also adds the zones that offline rules name, so that one which never reports raises an alert."""
-        named = [name for rule in self.rules.rules.values() if rule.kind == "offline" for name in rule.zones or ()]
         for memory in memories:
-            if not memory.expected or memory.zone in named:
-                self._add(memory)
-        for name in named:
-            if "*" not in name and (name, False) not in self._zones and not self._knows(name):
-                self._add(ZoneMemory(zone=name, replayed=False, expected=True))
+            self._add(memory)
+        self._expect_zones()
 
-    def take_alerts(self) -> list[Alert]:
-        alerts = self._raised.copy()
-        self._raised.clear()
+    def configure(self, rules: Rules, site: Site | None) -> None:
+        """With a `site`, no other zone or camera is missed, and each of its own is."""
+        self.rules, self._site = rules, site
+        for key, zone in self._zones.items():
+            zone.configure(rules, self._cameras_of(zone.memory))
+            self.changed[key] = zone.memory
+        self._expect_zones()
+
+    def take_alerts(self) -> list[AlertChange]:
+        alerts, self._outcomes.raised = self._outcomes.raised, []
         return alerts
 
-    def accepts(self, record: Event | Status) -> bool:
+    def take_endings(self) -> list[Ending]:
+        endings, self._outcomes.ended = self._outcomes.ended, []
+        return endings
+
+    def followed_alerts(self) -> set[str]:
+        """The ids of those whose causes go on."""
+        rules = (rule for zone in self._zones.values() for rule in zone.memory.rules.values())
+        return {each.alert for rule in rules for each in rule.spells.values() if each.alert}
+
+    def rooms(self) -> dict[str, Room]:
+        """Of the live zones that are watched, and of which something is known."""
+        memories = (zone.memory for zone in self._zones.values() if zone.memory.room.clock_us)
+        return {each.zone: each.room for each in memories if not each.replayed and self._cameras_of(each) != ()}
+
+    @property
+    def room_changes(self) -> int:
+        """It rises whenever `rooms` may give something else."""
+        return sum(zone.changes for zone in self._zones.values())
+
+    def accepts(self, record: Event | Presence | Status) -> bool:
         """Not replays, unless asked for, and not impossible times, which would crash the process at every start."""
-        times = (record.time_us,) if isinstance(record, Status) else (record.start_us, record.end_us or 0)
-        return (self.include_replays or not record.replayed) and all(0 <= time < LAST_TIME_US for time in times)
+        times = (
+            (record.start_us, record.end_us or 0, record.decided_us) if type(record) is Event else (time_of(record),)
+        )
+        return (self.include_replays or not record.replayed) and min(times) >= 0 and max(times) < LAST_TIME_US
+
+    def on_record(self, record: Event | Presence | Status, sent_us: int = 0) -> None:
+        """`sent_us` is this machine's time when the worker sent it, if that is known."""
+        if isinstance(record, Event):
+            self.on_event(record)
+        elif isinstance(record, Status):
+            self.on_status(record, sent_us)
+        elif zone := self._zone(record):
+            zone.on_presence(record, sent_us)
 
     def on_event(self, event: Event) -> None:
         if zone := self._zone(event):
-            others = [each for each in zone.memory.open_events.values() if event.id != each.id]
-            open_events = [*others, event] if event.end_us is None else others
-            zone.memory.open_events = {each.subject: each for each in open_events[-MAX_OPEN_EVENTS:]}
-            for rule in zone.rules:
-                if rule.rule.actions:
-                    rule.on_action(event, 0 if event.end_us is None else event.end_us - event.start_us)
+            zone.on_event(event)
 
-    def on_status(self, status: Status) -> None:
-        if not (zone := self._zone(status)):
-            return
-        memory = zone.memory
-        if status.silent or not any(camera.state in WORKING for camera in status.cameras):
-            return
-        last_us = status.time_us if memory.reported_us is None else memory.reported_us
-        gap_us = status.time_us - last_us
-        zone.heard_s = None
-        if -MAX_REPEAT_US < gap_us < 0:
-            return
-        memory.reported_us = status.time_us
-        memory.cameras = list(dict.fromkeys(memory.cameras + [camera.name for camera in status.cameras]))[-MAX_CAMERAS:]
-        unseen_us = max(gap_us, status.time_us - (memory.seen_us or last_us))
-        if can_see := any(camera.state in SEEING for camera in status.cameras):
-            memory.seen_us = status.time_us
-        lasted_s = {status.event_id: status.lasted_s} | {each.event_id: each.lasted_s for each in status.subjects}
-        for rule in zone.rules:
-            if gap_us < 0 or (rule.rule.kind == "still" and unseen_us > MAX_STATUS_GAP_US):
-                rule.memory.spells.clear()
-            if rule.rule.kind == "still":
-                if can_see:
-                    rule.on_motion(status)
-            elif rule.rule.kind == "offline":
-                rule.on_silence(last_us, status.time_us, gap_us)  # an outage that ended before any tick saw it
-                rule.on_cameras(status)
-            else:
-                for event in memory.open_events.values():
-                    if event.id in lasted_s:
-                        rule.on_action(event, micros(lasted_s[event.id]))
+    def on_status(self, status: Status, sent_us: int = 0) -> None:
+        if zone := self._zone(status):
+            zone.on_status(status, sent_us, self.with_presence)
 
     def tick(self, now_us: int, steady_s: float) -> None:
         """Notice silence, which no record announces if the worker or the broker is gone. Call it when caught up.
 
         Silence is measured on `steady_s`, a monotonic clock, so this machine's clock need not agree with the cameras'.
         """
-        for zone in self._zones.values():
-            if zone.heard_s is None:
-                zone.heard_s = steady_s
-            memory, silent_us, before = zone.memory, micros(steady_s - zone.heard_s), len(self._raised)
-            for rule in zone.rules:
-                if rule.rule.kind == "offline" and not (memory.expected and self._knows(memory.zone)):
-                    rule.on_silence(memory.reported_us or now_us - silent_us, now_us, silent_us)
-            if len(self._raised) > before:
-                self.changed[memory.zone, memory.replayed] = memory
+        outcomes = self._outcomes
+        for key, zone in self._zones.items():
+            before = len(outcomes.raised), len(outcomes.ended), zone.changes
+            zone.tick(now_us, steady_s)
+            if (len(outcomes.raised), len(outcomes.ended), zone.changes) != before:
+                self.changed[key] = zone.memory
 
     def forget_clocks(self) -> None:
         """Call it if some status was never read, so that the gap is not taken for an outage."""
         for zone in self._zones.values():
-            zone.memory.reported_us = zone.memory.seen_us = None
-            for rule in zone.rules:
-                rule.memory.spells = {
-                    subject: episode for subject, episode in rule.memory.spells.items() if episode.alerted
-                }
+            zone.forget_clocks()
 
-    def _knows(self, name: str) -> bool:
-        """Whether a live zone has been heard from under some spelling of this name."""
-        heard = (zone.memory for zone in self._zones.values() if not zone.memory.expected)
-        return any(is_like(name, memory.zone) and not memory.replayed for memory in heard)
+    def _expect_zones(self) -> None:
+        """Those that the site or a rule on outages names, so that one which never reports raises an alert."""
+        rules = [rule for rule in self.rules.rules.values() if rule.kind in ("offline", "blind")]
+        named = [name for rule in rules for name in rule.zones or () if "*" not in name]
+        heard = [
+            zone.memory.zone for zone in self._zones.values() if not (zone.memory.expected or zone.memory.replayed)
+        ]
+        site = [name for name in self._site or () if name not in heard]
+        wanted = site + [name for name in named if not any(is_like(name, each) for each in (*heard, *site))]
+        for key, zone in list(self._zones.items()):
+            if zone.memory.expected and zone.memory.zone not in wanted:
+                zone.end_all("it reports" if any(is_like(key[0], each) for each in heard) else "it is no longer named")
+                self.changed[key] = self._zones.pop(key).memory
+        for name in wanted:
+            if (name, False) not in self._zones:
+                self._add(ZoneMemory(zone=name, replayed=False, expected=True))
 
-    def _zone(self, record: Event | Status) -> _Zone | None:
+    def _zone(self, record: Event | Presence | Status) -> ZoneEvaluator | None:
         if not self.accepts(record):
             return None
-        name, replayed = record.zone, record.replayed
-        zone = self._zones.get((name, replayed)) or self._add(ZoneMemory(zone=name, replayed=replayed))
-        self.changed[name, replayed], zone.memory.expected = zone.memory, False
+        key = record.zone, record.replayed
+        zone = self._zones.get(key)
+        if zone is None or zone.memory.expected:
+            zone = zone or self._add(ZoneMemory(zone=record.zone, replayed=record.replayed))
+            zone.memory.expected = False
+            zone.configure(self.rules, self._cameras_of(zone.memory))
+            if any(each.memory.expected for each in self._zones.values()):  # perhaps under another spelling
+                self._expect_zones()
+        self.changed[key] = zone.memory
         return zone
 
-    def _add(self, memory: ZoneMemory) -> _Zone:
-        # Every replay ends, so none counts as offline.
-        applying = {
-            f"{rule.kind} {name}": (name, rule)
-            for name, rule in self.rules.rules.items()
-            if matches(rule.zones, memory.zone) and not (memory.replayed and rule.kind == "offline")
-        }
-        memory.rules = {key: memory.rules.get(key) or RuleMemory() for key in applying}
-        rules = [ZoneRule(self.rules, *applying[key], memory, memory.rules[key], self._raised) for key in applying]
-        zone = self._zones[memory.zone, memory.replayed] = _Zone(memory, rules)
+    def _cameras_of(self, memory: ZoneMemory) -> Collection[str] | None:
+        if self._site is None or memory.replayed:
+            return None
+        return self._site.get(memory.zone) or (None if memory.expected else ())
+
+    def _add(self, memory: ZoneMemory) -> ZoneEvaluator:
+        zone = ZoneEvaluator(self.rules, memory, self._outcomes, self._cameras_of(memory))
+        self._zones[memory.zone, memory.replayed] = zone
         return zone

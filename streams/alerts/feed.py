@@ -6,19 +6,17 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from confluent_kafka import Message
-from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from producers.kafka import connect, deliver, make_producer
 from schemas.errors import UserError
 from schemas.settings import Settings
 from schemas.text import explain
-from streams.alerts.alert import AlertChange
+from streams.alerts.alert import AlertChange, ShortText
 from streams.alerts.health import AlertsHealth
 from streams.topics.reader import Reader
 
 log = logging.getLogger(__name__)
-
-ShortText = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
 
 class Acknowledgement(BaseModel):
@@ -63,9 +61,9 @@ def acknowledge(settings: Settings, alert_id: str | Iterable[str], by: str = "",
     deliver(make_producer(settings, {"linger.ms": 0}), messages)
 
 
-def latest_changes(messages: Iterable[Message]) -> dict[str, AlertChange]:
-    """The present state of each alert, by its id."""
-    latest: dict[str, AlertChange] = {}
+def latest_changes(messages: Iterable[Message], latest: dict[str, AlertChange] | None = None) -> dict[str, AlertChange]:
+    """The present state of each alert, by its id. It brings `latest` up to date, if that is given."""
+    latest = {} if latest is None else latest
     for change in changes_in(messages):
         known = latest.get(change.alert_id)
         if known is None or (change.raised, change.sequence) > (known.raised, known.sequence):

@@ -1,10 +1,8 @@
 """Rules files."""
 
 import re
-import unicodedata
 from datetime import datetime, tzinfo
-from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -19,30 +17,10 @@ from schemas.text import MAX_TEXT_BYTES, explain, parse_toml, read_text
 from streams.alerts.alert import Severity
 from streams.alerts.channels import BaseChannel, parse_channel
 from streams.alerts.hours import Hours, end_of_stretch, is_within, time_zone
+from streams.alerts.names import listed, matches
 
 YEAR_S = 366 * 86_400
 _UTC = ZoneInfo("UTC")
-
-
-def _listed(value: object) -> object:
-    """One name needs no brackets, and several may share a string."""
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-
-
-def fold(name: str) -> str:
-    """The same for every spelling of a name: Sit down, sit-down, SIT_DOWN."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
-
-
-@lru_cache(maxsize=65_536)
-def is_like(pattern: str, name: str) -> bool:
-    """Only * is special."""
-    return fnmatchcase(fold(name), re.sub(r"([?[])", r"[\1]", fold(pattern)))
-
-
-def matches(patterns: list[str] | None, name: str) -> bool:
-    """No patterns means every name."""
-    return patterns is None or any(is_like(pattern, name) for pattern in patterns)
 
 
 def micros(seconds: float | None) -> int:
@@ -50,11 +28,11 @@ def micros(seconds: float | None) -> int:
 
 
 def _updates(value: object) -> object:
-    return ["acknowledged", "resolved"] * value if isinstance(value, bool) else _listed(value)
+    return ["acknowledged", "resolved"] * value if isinstance(value, bool) else listed(value)
 
 
-Names = Annotated[list[Name], BeforeValidator(_listed), Field(min_length=1, max_length=1000)]
-Postures = Annotated[list[Annotated[Posture, AnyCase]], BeforeValidator(_listed), Field(min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(listed), Field(min_length=1, max_length=1000)]
+Postures = Annotated[list[Annotated[Posture, AnyCase]], BeforeValidator(listed), Field(min_length=1)]
 Updates = Annotated[list[Annotated[Literal["acknowledged", "resolved"], AnyCase]], BeforeValidator(_updates)]
 Seconds = Annotated[float, Field(ge=0, le=YEAR_S)]
 Period = Annotated[float, Field(gt=0, le=YEAR_S)]
@@ -127,7 +105,7 @@ class Rule(Table):
     alone: bool = False
 
     zones: Names | None = None
-    hours: Annotated[list[Annotated[Hours, PlainValidator(Hours.parse)]], BeforeValidator(_listed)] = Field(default=[])
+    hours: Annotated[list[Annotated[Hours, PlainValidator(Hours.parse)]], BeforeValidator(listed)] = Field(default=[])
     timezone: TimeZone | None = None
     severity: Annotated[Severity, AnyCase] = "warning"
     cooldown_s: Seconds = 0

@@ -1,134 +1,259 @@
-"""Runs a rules file: against the live topics, or as a dry run over their past."""
+"""Runs a rules file against the live topics."""
 
-import hashlib
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 from pathlib import Path
+from queue import SimpleQueue
 from typing import NoReturn
 
-from producers.kafka import connect
-from producers.kafka.waiting import when_available
-from schemas.codec import EVENT, STATUS
-from schemas.settings import Settings, user_folder
+from producers.kafka.waiting import in_thread, when_available
+from schemas.codec import EVENT, PRESENCE, STATUS
+from schemas.errors import UserError
+from schemas.records import Event, Presence
+from schemas.settings import Settings
 from streams.alerts.alert import Alert
 from streams.alerts.delivery import DeliveryQueue
-from streams.alerts.evaluator import RuleEvaluator
+from streams.alerts.dispatch import Dispatcher, stop_queues
+from streams.alerts.evaluator import RuleEvaluator, Site, in_order, time_of
+from streams.alerts.feed import acknowledgements_in
+from streams.alerts.feed_writer import FEED, FeedWriter
+from streams.alerts.health import REPORT_S, AlertsHealth
+from streams.alerts.life import AlertLives
 from streams.alerts.metrics import AlertMetrics
 from streams.alerts.misspellings import Misspellings
-from streams.alerts.readers import AlertReaders
+from streams.alerts.overview import Answer, Overview, ZoneState
+from streams.alerts.readers import AlertReaders, Batch
 from streams.alerts.rules import Rules
+from streams.alerts.rules_file import RulesFile
 from streams.alerts.state_file import StateFile
-from streams.reading import unique_events
 from streams.topics.decoding import decoded
-from streams.topics.reader import BATCH, POLL_S, Reader
+from streams.topics.reader import POLL_S, appended_us
 
 log = logging.getLogger(__name__)
 
 SAVE_S = 5.0  # between saves when there is no alert; after a kill, this much is read again
-STOP_TIMEOUT_S = 2.0
+TICK_S = 0.25
+LOOK_S = 0.5  # between looks at the rules file and the site
+CATCHING_UP_S = 10.0  # reminders wait so long for the topics, which may hold their acknowledgements
+RESEND_CLOSED_S = 600.0  # a broker that loses its records may have lost these before the page read them
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+def _now_us() -> int:
+    return time.time_ns() // 1000
 
 
-def _identity(path: Path) -> str:
-    """The rules file's path. A link to the file is not followed: Kubernetes changes its target with every edit."""
-    return str(path.parent.resolve() / path.name)
-
-
-def default_state(path: Path) -> Path:
-    return user_folder("XDG_STATE_HOME", ".local/state") / f"alerts-{path.stem}-{_digest(_identity(path))}.db"
-
-
-def dry_run(settings: Settings, rules: Rules, include_replays: bool) -> list[Alert]:
-    """The alerts that the topics' past would have raised. Nothing is sent or saved."""
-    connect(settings, settings.topics.events, settings.topics.status)
-    evaluator, misspellings = RuleEvaluator(rules, include_replays), Misspellings(rules)
-    with Reader(settings, settings.topics.events, from_start=True) as reader:
-        for event in unique_events(reader.backlog()):
-            evaluator.on_event(event)
-    with Reader(settings, settings.topics.status, from_start=True) as reader:
-        for status in decoded(STATUS, reader.backlog()):
-            misspellings.check(status)
-            evaluator.on_status(status)
-    return sorted(evaluator.take_alerts(), key=lambda alert: alert.time.timestamp())
-
-
-def serve(settings: Settings, rules: Rules, path: Path, *, state: Path | None, include_replays: bool) -> NoReturn:
-    """Alert until interrupted."""
-    with ExitStack() as stack:
-        store = stack.enter_context(closing(StateFile(state or default_state(path))))
-        group = f"{settings.prefix}.alerts.{_digest(_identity(path), sorted(rules.rules))}"
-        readers = stack.enter_context(closing(when_available(lambda: AlertReaders(settings, store, group))))
-        evaluator = RuleEvaluator(rules, include_replays)
-        evaluator.restore(store.memories())
-        queues = {name: DeliveryQueue(name, channel, store) for name, channel in rules.channels.items()}
-        if settings.metrics_port is not None:
-            AlertMetrics(store, list(queues.values()), readers).serve(settings.metrics_host, settings.metrics_port)
-        for name, queue in queues.items():
-            queue.channel.open(path.stem, [rule for rule in rules.rules if name in rules.channels_of(rule)])
-            stack.callback(queue.channel.close)
-            queue.start()
-        stack.callback(_stop_deliveries, list(queues.values()))
-        for name in store.parked.keys() - queues.keys():
-            log.warning("%d alerts wait for the channel %s, which is no longer in %s", store.parked[name], name, path)
-        _save(readers, evaluator, store, queues, [])
-        log.warning("watching with the rules of %s; the state is in %s", path, store.path)
-        _follow(readers, evaluator, store, queues)
-
-
-def _follow(
-    readers: AlertReaders, evaluator: RuleEvaluator, store: StateFile, queues: dict[str, DeliveryQueue]
+def serve(
+    settings: Settings,
+    rules: Rules,
+    path: Path,
+    *,
+    state: Path | None,
+    include_replays: bool = False,
+    watched: Callable[[], Site | None] = lambda: None,
+    on_health: Callable[[AlertsHealth], None] | None = None,
 ) -> NoReturn:
-    misspellings = Misspellings(evaluator.rules)
-    saved_s, behind = time.monotonic(), False
-    while True:
-        events, statuses = readers.events.poll(0 if behind else POLL_S), readers.status.poll(0)
+    """Alert until interrupted. `rules` are those of the file at `path`, which is read again whenever it changes."""
+    file = RulesFile(path)
+    with closing(StateFile(state or file.default_state)) as store:
+        AlertService(settings, file, store, RuleEvaluator(rules, include_replays), watched, on_health).run()
+
+
+class AlertService:
+    """What is open or parked needs no broker: it is repeated, escalated and delivered while the broker is away."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        file: RulesFile,
+        store: StateFile,
+        evaluator: RuleEvaluator,
+        watched: Callable[[], Site | None],
+        on_health: Callable[[AlertsHealth], None] | None,
+    ) -> None:
+        self._settings, self._file, self._store, self._evaluator = settings, file, store, evaluator
+        self._watched, self._on_health, self._site = watched, on_health, watched()
+        evaluator.configure(evaluator.rules, self._site)
+        evaluator.restore(store.memories())
+        self._lives = AlertLives(evaluator.rules, file.source, store.open_lives(), store.find_life)
+        self._misspellings = Misspellings(evaluator.rules)
+        self._answers: SimpleQueue[Answer] = SimpleQueue()
+        self._dispatcher = Dispatcher(file.path.stem, store, self._answers.put)
+        self._feed = FeedWriter(settings)
+        self._feed_queue = DeliveryQueue(FEED, self._feed, store)
+        self.readers: AlertReaders | None = None
+        self._resets: int | None = None
+        self._resent: list[Alert] = []
+        self._refusal: str | None = None  # of the rules file's present text
+        self._has_looked = False
+        self._overview, self._room_changes = self._overview_now(), evaluator.room_changes
+        self._done_s: dict[str, float] = {}
+
+    def run(self) -> NoReturn:
+        settings, store, rules = self._settings, self._store, self._evaluator.rules
+        with ExitStack() as stack:
+            if settings.metrics_port is not None:
+                metrics = AlertMetrics(store, self._dispatcher, lambda: self.readers)
+                metrics.serve(settings.metrics_host, settings.metrics_port)
+            stack.callback(lambda: self.readers and self.readers.close())
+            self._dispatcher.configure(rules, self._overview)
+            stack.callback(self._dispatcher.close)
+            self._feed_queue.start()
+            stack.callback(lambda: self._report(running=False))
+            stack.callback(stop_queues, [self._feed_queue])
+            group = self._file.group(settings, rules)
+            opening = in_thread(lambda: when_available(lambda: AlertReaders(settings, store, group)))
+            self._take_outcomes()
+            self._lives.keep_following(self._evaluator.followed_alerts(), _now_us())
+            caught_up, behind_since_s = False, time.monotonic()
+            while True:
+                if self.readers:
+                    caught_up = self._apply(self.readers, self.readers.read(POLL_S if caught_up else POLL_S / 10))
+                elif opening.done():
+                    self.readers = opening.result()
+                    self._save()
+                    log.warning("watching with the rules of %s; the state is in %s", self._file.path, store.path)
+                else:
+                    time.sleep(POLL_S / 2)
+                behind_since_s = time.monotonic() if caught_up else behind_since_s
+                is_late = time.monotonic() - behind_since_s > CATCHING_UP_S
+                self._step(tick_zones=caught_up or (is_late and not self.readers), tick_lives=caught_up or is_late)
+
+    def _apply(self, readers: AlertReaders, batch: Batch) -> bool:
+        """Whether it has caught up."""
+        evaluator, store, now_us = self._evaluator, self._store, _now_us()
+        evaluator.with_presence = readers.has_presence
         if readers.missed_status():
             evaluator.forget_clocks()
-        for event in decoded(EVENT, events, readers.newer):
-            # An ignored replay is not remembered, so that it can be tried again with --include-replays.
-            if evaluator.accepts(event) and store.is_new(event):
-                evaluator.on_event(event)
-        for status in decoded(STATUS, statuses, readers.newer):
-            misspellings.check(status)
-            evaluator.on_status(status)
-        if not (behind := len(statuses) >= BATCH):
-            evaluator.tick(time.time_ns() // 1000, time.monotonic())
-        if (alerts := evaluator.take_alerts()) or time.monotonic() - saved_s > SAVE_S:
-            _save(readers, evaluator, store, queues, alerts)
-            saved_s = time.monotonic()
-        for queue in queues.values():
+        changes, events = decoded(PRESENCE, batch.presence, readers.newer), decoded(EVENT, batch.events, readers.newer)
+        sent_us = min(now_us, max(map(appended_us, batch.presence), default=now_us))
+        for record in in_order(filter(self._is_news, changes), filter(self._is_news, events)):
+            evaluator.on_record(record, sent_us)
+        for message in batch.statuses:
+            for status in decoded(STATUS, [message], readers.newer):
+                if not store.is_erased(status.zone, status.time_us):
+                    self._misspellings.check(status)
+                    evaluator.on_status(status, min(now_us, appended_us(message)))
+        for each in acknowledgements_in(batch.acknowledgements):
+            self._answers.put(Answer(each.id, by=each.by, false_alarm=each.false_alarm))
+        if readers.resets != self._resets:
+            self._resend(is_first=self._resets is None)
+            self._resets = readers.resets
+        return batch.caught_up
+
+    def _is_news(self, record: Event | Presence) -> bool:
+        """An ignored replay is not remembered, so that it can be tried again with --include-replays."""
+        time_us = record.start_us if isinstance(record, Event) else time_of(record)
+        store = self._store
+        return self._evaluator.accepts(record) and not store.is_erased(record.zone, time_us) and store.is_new(record)
+
+    def _resend(self, is_first: bool) -> None:
+        """The alerts topic may have lost what it held."""
+        if not is_first:
+            self._feed.reconnect()
+        lives = [*self._store.closed_lives(time.time() - RESEND_CLOSED_S), *self._lives.open.values()]
+        self._resent = [life.latest for life in lives]
+
+    def _step(self, tick_zones: bool, tick_lives: bool) -> None:
+        evaluator, lives = self._evaluator, self._lives
+        if self._is_due("look", LOOK_S):
+            self._look()
+        is_tick = tick_lives and self._is_due("tick", TICK_S)
+        if is_tick and tick_zones:
+            evaluator.tick(_now_us(), time.monotonic())
+        self._take_outcomes()
+        while not self._answers.empty():
+            answer = self._answers.get()
+            for alert_id in answer.alerts_among(life.latest for life in lives.open.values()):
+                lives.acknowledge(alert_id, answer.by, answer.false_alarm, _now_us())
+        if is_tick:
+            lives.tick(_now_us())
+        has_news = bool(lives.changed)
+        if has_news or self._resent or self._is_due("save", SAVE_S):
+            self._save()
+        if has_news or (is_tick and (self._overview.active_rules or evaluator.room_changes != self._room_changes)):
+            self._show()
+        if self._is_due("report", REPORT_S):
+            self._report(running=True)
+        for queue in (self._feed_queue, *self._dispatcher.queues()):
             if queue.crash:
                 raise queue.crash
 
+    def _is_due(self, job: str, every_s: float) -> bool:
+        if is_due := time.monotonic() - self._done_s.get(job, -every_s) >= every_s:
+            self._done_s[job] = time.monotonic()
+        return is_due
 
-def _save(
-    readers: AlertReaders,
-    evaluator: RuleEvaluator,
-    store: StateFile,
-    queues: dict[str, DeliveryQueue],
-    alerts: list[Alert],
-) -> None:
-    """Saves before it commits or delivers, so an alert that is sent again after a crash is identical."""
-    by_channel = defaultdict(list)
-    for alert in alerts:
-        for name in evaluator.rules.channels_of(alert.rule):
-            by_channel[name].append(alert)
-    store.save(readers.cluster, readers.marks, evaluator.changed.values(), by_channel, readers.newer.unread)
-    evaluator.changed.clear()
-    for name in by_channel:
-        queues[name].wake()
-    readers.commit()
+    def _take_outcomes(self) -> None:
+        for alert in self._evaluator.take_alerts():
+            self._lives.raise_alert(alert, _now_us())
+        for ending in self._evaluator.take_endings():
+            self._lives.end(ending, _now_us())
 
+    def _look(self) -> None:
+        evaluator = self._evaluator
+        self._take_outcomes()  # under the rules that raised them
+        if (site := self._watched()) != self._site:
+            self._site = site and {zone: set(cameras) for zone, cameras in site.items()}
+            evaluator.configure(evaluator.rules, self._site)
+        try:
+            if not (rules := self._file.changed_rules()):
+                return
+            self._dispatcher.configure(rules, self._overview)
+        except UserError as error:
+            self._refusal = f"the rules were not changed: {error}"
+            log.error("%s", self._refusal)
+            return
+        if self._has_looked or self._refusal or rules.rules != evaluator.rules.rules:
+            log.warning("read %s again; its rules are %s", self._file.path, ", ".join(rules.rules))
+        self._has_looked, self._refusal, self._misspellings = True, None, Misspellings(rules)
+        evaluator.configure(rules, self._site)
+        self._lives.configure(rules)
 
-def _stop_deliveries(queues: list[DeliveryQueue]) -> None:
-    """Let deliveries under way finish, so that a restart need not repeat them."""
-    deadline = time.monotonic() + STOP_TIMEOUT_S
-    for queue in queues:
-        queue.stop()
-    for queue in queues:
-        queue.join(max(deadline - time.monotonic(), 0))
+    def _save(self) -> None:
+        """Saves before it commits or delivers, so an alert that is sent again after a crash is identical."""
+        readers, evaluator, lives = self.readers, self._evaluator, self._lives
+        by_channel = defaultdict[str, list[Alert]](list, {FEED: self._resent} if self._resent else {})
+        for notice in lives.take_notices():
+            by_channel[FEED].append(notice.change)
+            for name in notice.channels:
+                by_channel[name].append(notice.message)
+        cluster, marks, unread = (readers.cluster, readers.marks, readers.newer.unread) if readers else ("", {}, None)
+        self._store.save(cluster, marks, evaluator.changed.values(), by_channel, unread, lives.changed.values())
+        evaluator.changed.clear()
+        lives.changed.clear()
+        self._resent, self._done_s["save"] = [], time.monotonic()
+        self._dispatcher.wake(by_channel)
+        self._feed_queue.wake()
+        if readers:
+            readers.commit(self._file.group(self._settings, evaluator.rules))
+
+    def _overview_now(self) -> Overview:
+        zones = {zone: ZoneState.of(room) for zone, room in self._evaluator.rooms().items()}
+        return Overview(zones, self._lives.active_rules(_now_us()))
+
+    def _show(self) -> None:
+        self._room_changes = self._evaluator.room_changes
+        if (overview := self._overview_now()) != self._overview:
+            self._overview = overview
+            self._dispatcher.show(overview)
+
+    def _report(self, running: bool) -> None:
+        feed_fault = self._feed_queue.fault and f"alerts do not reach the page: {self._feed_queue.fault}"
+        no_broker = None if self.readers and self.readers.events.is_reading else "the alerts cannot read the broker"
+        health = AlertsHealth(
+            source=self._file.source,
+            rules_file=self._file.identity,
+            time=datetime.now(UTC),
+            running=running,
+            problem=self._refusal or no_broker or feed_fault or None,
+            open_alerts=len(self._lives.open),
+            channels=self._dispatcher.health(),
+        )
+        if self.readers:  # or it would go before the topic is made
+            self._feed.report(health)
+        if self._on_health:
+            self._on_health(health)

@@ -4,7 +4,7 @@ import os
 import pkgutil
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from inspect import isabstract
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, SecretStr
 from schemas.errors import BrokenPlugin
 from schemas.plugins import Registry
 from streams.alerts.alert import Alert
+from streams.alerts.overview import Listener, Overview
 
 TIMEOUT_S = 10.0
 
@@ -23,6 +24,18 @@ class Undelivered(Exception):
 
 class Refused(Undelivered):
     """The receiver answered with an error, which may be about this alert alone."""
+
+
+class Busy(Undelivered):
+    """The receiver has said how long to leave it alone."""
+
+    def __init__(self, message: str, wait_s: float) -> None:
+        super().__init__(message)
+        self.wait_s = wait_s
+
+
+class Unheard(Undelivered):
+    """Nobody listens for this rule's alerts now. Somebody may for those of another rule."""
 
 
 def _variable(match: re.Match[str]) -> str:
@@ -46,6 +59,27 @@ class BaseChannel(BaseModel):
 
     def open(self, name: str, rules: Sequence[str]) -> None:
         """Start connecting, without waiting. `name` is that of the rules file, and `rules` notify this channel."""
+
+    def open_for_test(self, name: str, rules: Sequence[str]) -> None:
+        """Like `open`, beside a process that may have this channel open too."""
+        self.open(name, rules)
+
+    def attach(self, listener: Listener) -> None:
+        """Called before `open`, for a channel whose receivers can answer."""
+
+    def show_overview(self, overview: Overview) -> None:
+        """Called before `open`, and whenever the overview changes. It must not wait."""
+
+    def connection_fault(self) -> str | None:
+        """For a channel that stays connected: why it is not, before any alert has had to fail."""
+        return None
+
+    def channel_kind(self) -> str:
+        return next((name for name in type(self).model_fields if name in CHANNELS), type(self).__name__)
+
+    def by_recipient(self) -> Mapping[str, BaseChannel]:
+        """A channel for each recipient that can fail alone, by a key of letters and digits that stays the same."""
+        return {"": self}
 
     @abstractmethod
     def send(self, alert: Alert) -> None:

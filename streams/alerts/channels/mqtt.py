@@ -1,26 +1,39 @@
-"""MQTT at QoS 1, with availability, a last will and Home Assistant discovery."""
+"""MQTT at QoS 1, with availability, a last will, acknowledgements and Home Assistant discovery."""
 
+import logging
 import sys
 import threading
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import unquote, urlsplit
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
-from pydantic import Field, SecretStr, field_validator
+from paho.mqtt.subscribeoptions import SubscribeOptions
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator, model_validator
 
 from schemas.errors import UserError
+from schemas.site import Name, Table
+from schemas.text import explain
 from schemas.tls import client_context
 from streams.alerts import home_assistant
-from streams.alerts.alert import Alert
-from streams.alerts.channels import TIMEOUT_S, BaseChannel, Refused, Secret, Undelivered
+from streams.alerts.alert import Alert, ShortText
+from streams.alerts.channels import TIMEOUT_S, BaseChannel, Refused, Secret, Undelivered, Unheard
+from streams.alerts.names import listed, matches
+from streams.alerts.overview import Answer, Listener, Overview
+
+log = logging.getLogger(__name__)
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE_S = 15
+NO_SUBSCRIBERS = 0x10  # a reason code of PUBACK, which counts as success
+SUBSCRIBING_S = 2.0  # that Home Assistant gets after its birth message, to subscribe to what discovery names
+MAX_MISSED = 1000
+MAX_ANSWER_BYTES = 4096
 Topic = Annotated[str, Field(pattern=r"^[^#+$/][^#+]*$")]
 
 
@@ -32,8 +45,11 @@ class Channel(BaseChannel):
     topic: Topic | None = None
     home_assistant: bool = True
     discovery_prefix: Topic = "homeassistant"
+    zones: Annotated[list[Name], BeforeValidator(listed)] | None = None
 
-    _connection: Connection
+    _connection: Connection | None = None
+    _listener: Listener | None = None
+    _overview: Overview = Overview({}, frozenset())
 
     @field_validator("mqtt")
     @classmethod
@@ -44,54 +60,98 @@ class Channel(BaseChannel):
                 return url
         raise ValueError("expected an address such as mqtt://host:1883 or mqtts://host")
 
+    def attach(self, listener: Listener) -> None:
+        self._listener = listener
+
+    def show_overview(self, overview: Overview) -> None:
+        shown = {zone: state for zone, state in overview.zones.items() if matches(self.zones, zone)}
+        self._overview = overview._replace(zones=shown)
+        if isinstance(self._connection, ServiceConnection):
+            self._connection.show(self._overview)
+
     def open(self, name: str, rules: Sequence[str]) -> None:
-        self._connection = Connection(self, self.topic or f"actionstream/{home_assistant.slug(name)}", rules)
+        self._connection = ServiceConnection(self, self._root(name), rules, self._overview, self._listener)
+        self._connection.start()
+
+    def open_for_test(self, name: str, rules: Sequence[str]) -> None:
+        self._connection = Connection(self, self._root(name))
+        self._connection.start()
+        self._connection.connected.wait(TIMEOUT_S / 2)
+
+    def connection_fault(self) -> str | None:
+        return self._connection.fault if self._connection and not self._connection.connected.is_set() else None
 
     def send(self, alert: Alert) -> None:
+        assert self._connection
         self._connection.send(alert)
 
     def close(self) -> None:
-        self._connection.close()
+        if self._connection:
+            self._connection.close()
+
+    def _root(self, name: str) -> str:
+        return self.topic or f"actionstream/{home_assistant.slug(name)}"
+
+
+class _AnswerJson(Table):
+    id: ShortText | None = None
+    zone: ShortText | None = None
+    rule: ShortText | None = None
+    by: ShortText = "MQTT"
+    false_alarm: bool = False
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.id or self.zone or self.rule):
+            raise ValueError("it needs an id, a zone or a rule")
+        return self
+
+
+def parse_answer(payload: bytes) -> Answer:
+    """An alert's id, `all`, or JSON. Raises ValueError with the cause."""
+    if len(payload) > MAX_ANSWER_BYTES:
+        raise ValueError(f"it is longer than {MAX_ANSWER_BYTES} bytes")
+    text = payload.decode("utf-8-sig", "replace").strip()
+    plain = {"zone": "*"} if text.lower() == "all" else {"id": text.strip('"')}
+    try:
+        parsed = _AnswerJson.model_validate_json(text) if text.startswith("{") else _AnswerJson.model_validate(plain)
+    except ValidationError as error:
+        raise ValueError(explain(error, [_AnswerJson])) from None
+    return Answer(**parsed.model_dump())
 
 
 class Connection:
     """Paho's thread keeps it up. Version 5 of MQTT, because version 3 acknowledges even what a broker forbids."""
 
-    def __init__(self, settings: Channel, root: str, rules: Sequence[str]) -> None:
-        self.root, self.prefix = root, settings.discovery_prefix
-        self.availability = home_assistant.availability_topic(root)
-        self.configs = home_assistant.discovery(self.prefix, root, rules if settings.home_assistant else [])
+    def __init__(self, settings: Channel, root: str) -> None:
+        self.root, self.url = root, urlsplit(settings.mqtt.get_secret_value())
         self.fault = "no connection"
         self.connected = threading.Event()
-        self.last_refusal: tuple[int, str] | None = None
+        self.reasons: dict[int, ReasonCode] = {}  # other than plain success, by message id, since the last alert
         self.client = client = paho.Client(CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5)
-        url = urlsplit(settings.mqtt.get_secret_value())
-        username = settings.username.get_secret_value() if settings.username else unquote(url.username or "")
-        password = settings.password.get_secret_value() if settings.password else unquote(url.password or "")
+        username = settings.username.get_secret_value() if settings.username else unquote(self.url.username or "")
+        password = settings.password.get_secret_value() if settings.password else unquote(self.url.password or "")
         if username:
             client.username_pw_set(username, password or None)
-        if url.scheme == "mqtts":
+        if self.url.scheme == "mqtts":
             try:
                 client.tls_set_context(client_context(settings.ca_file))
             except OSError as error:
                 raise UserError(f"{settings.ca_file}: not a readable file of certificates") from error
-        client.will_set(self.availability, "offline", qos=1, retain=True)
         client.reconnect_delay_set(max_delay=int(TIMEOUT_S))
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-        client.on_connect_fail = self._on_connect_fail
-        client.on_message, client.on_publish = self._on_message, self._on_publish
-        client.connect_async(str(url.hostname), url.port or PORTS[url.scheme], KEEPALIVE_S)
-        client.loop_start()
+        client.on_connect_fail, client.on_publish = self._on_connect_fail, self._on_publish
 
-    def _on_connect(self, client: paho.Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
-        if reason.is_failure:
-            self.fault = f"the broker refused the connection: {reason}"
-            return
-        for topic, config in self.configs.items():
-            client.publish(topic, config, qos=1, retain=True)
-        client.publish(self.availability, "online", qos=1, retain=True)
-        client.subscribe([(home_assistant.config_topic(self.prefix, self.root, "+", "+"), 1), (self.availability, 1)])
-        self.fault = "no connection"
+    def start(self) -> None:
+        self.client.connect_async(str(self.url.hostname), self.url.port or PORTS[self.url.scheme], KEEPALIVE_S)
+        self.client.loop_start()
+
+    def _on_connect(self, _client: paho.Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        self.fault = f"the broker refused the connection: {reason}" if reason.is_failure else "no connection"
+        if not reason.is_failure:
+            self._begin()
+
+    def _begin(self) -> None:
         self.connected.set()
 
     def _on_connect_fail(self, *_: Any) -> None:
@@ -100,27 +160,22 @@ class Connection:
     def _on_disconnect(self, *_: Any) -> None:
         self.connected.clear()
 
-    def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
-        if message.topic == self.availability:
-            # The will of an earlier connection can come late, after a power cut for instance.
-            if message.payload == b"offline" and self.connected.is_set():
-                client.publish(self.availability, "online", qos=1, retain=True)
-        elif message.retain and message.topic not in self.configs:
-            client.publish(message.topic, b"", qos=1, retain=True)  # its rule is gone
-
     def _on_publish(self, _client: paho.Client, _data: Any, mid: int, reason: ReasonCode, _properties: Any) -> None:
-        if reason.is_failure:
-            self.last_refusal = mid, str(reason)
+        if reason.value:
+            self.reasons[mid] = reason
 
     def send(self, alert: Alert) -> None:
         if not self.connected.wait(1):
             raise Undelivered(self.fault)
-        self.last_refusal = None
-        sent = self.client.publish(home_assistant.alert_topic(self.root, alert.rule), alert.model_dump_json(), qos=1)
+        self.reasons.clear()
+        topic = home_assistant.alert_topic(self.root, alert.rule)
+        sent = self.client.publish(topic, alert.model_dump_json(), qos=1)
         if not self._acknowledged(sent, TIMEOUT_S):
             raise Undelivered("the broker did not answer")
-        if self.last_refusal and self.last_refusal[0] == sent.mid:
-            raise Refused(f"the broker refused the message: {self.last_refusal[1]}")
+        if (reason := self.reasons.get(sent.mid)) is not None:
+            if reason.value == NO_SUBSCRIBERS:
+                raise Unheard(f"nobody subscribes to {topic}")
+            raise Refused(f"the broker refused the message: {reason}")
 
     @staticmethod
     def _acknowledged(sent: paho.MQTTMessageInfo, timeout_s: float) -> bool:
@@ -131,6 +186,103 @@ class Connection:
             return False
 
     def close(self) -> None:
+        self.client.disconnect()
+
+
+class ServiceConnection(Connection):
+    """It also keeps the retained messages right, and listens for answers and for Home Assistant."""
+
+    def __init__(
+        self, settings: Channel, root: str, rules: Sequence[str], overview: Overview, listener: Listener | None
+    ) -> None:
+        super().__init__(settings, root)
+        self.prefix, self.announces = settings.discovery_prefix, settings.home_assistant
+        self.rules, self.listener = rules, listener
+        self.availability = home_assistant.availability_topic(root)
+        self.retained: dict[str, str] = {}  # replaced whole, since paho's thread reads it
+        self._configs: tuple[list[str] | None, dict[str, str]] = (None, {})  # for these zones
+        self._is_assistant_away = False
+        self._missed: deque[Alert] = deque(maxlen=MAX_MISSED)  # that only other subscribers got
+        self._catching_up: threading.Timer | None = None
+        self.show(overview)
+        self.client.will_set(self.availability, "offline", qos=1, retain=True)
+        self.client.on_message = self._on_message
+
+    def show(self, overview: Overview) -> None:
+        if not self.announces:
+            return
+        if self._configs[0] != (zones := list(overview.zones)):
+            self._configs = zones, home_assistant.discovery(self.prefix, self.root, self.rules, zones)
+        before, self.retained = self.retained, home_assistant.states(self.root, self.rules, overview) | self._configs[1]
+        if self.connected.is_set():
+            for topic, text in (dict.fromkeys(before, "") | self.retained).items():
+                if text != before.get(topic):
+                    self.client.publish(topic, text, qos=1, retain=True)
+
+    def _begin(self) -> None:
+        listened = [self.availability, home_assistant.acknowledge_topic(self.root), f"{self.prefix}/status"]
+        topics = listened + home_assistant.retained_filters(self.prefix, self.root)
+        self.client.subscribe([(topic, SubscribeOptions(qos=1, noLocal=True)) for topic in topics])
+        super()._begin()  # first, so that no change of the overview is missed
+        self._announce()
+        if self.listener:
+            self.listener.wake()
+
+    def _announce(self) -> None:
+        """Availability comes last, so that no sensor shows a state from before."""
+        sent = None
+        while sent is not self.retained:  # it may change meanwhile
+            for topic, text in (sent := self.retained).items():
+                self.client.publish(topic, text, qos=1, retain=True)
+        self.client.publish(self.availability, "online", qos=1, retain=True)
+
+    def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
+        if message.topic == self.availability:
+            # The will of an earlier connection can come late, after a power cut for instance.
+            if message.payload == b"offline" and self.connected.is_set():
+                client.publish(self.availability, "online", qos=1, retain=True)
+        elif message.topic == f"{self.prefix}/status":
+            self._on_assistant(message.payload)
+        elif message.topic == home_assistant.acknowledge_topic(self.root):
+            # A retained one would answer every later alert, at each connection.
+            if self.listener and message.payload and not message.retain:
+                try:
+                    self.listener.answer(parse_answer(message.payload))
+                except ValueError as error:
+                    log.warning("ignored a message on %s: %s", message.topic, error)
+        elif message.retain and message.topic not in self.retained:
+            client.publish(message.topic, b"", qos=1, retain=True)  # its rule or its zone is gone
+
+    def _on_assistant(self, state: bytes) -> None:
+        if not self.announces or state not in (b"online", b"offline"):
+            return
+        if self._catching_up:
+            self._catching_up.cancel()
+        if state == b"offline":
+            self._is_assistant_away = True
+            return
+        self._announce()
+        self._catching_up = threading.Timer(SUBSCRIBING_S, self._send_missed)
+        self._catching_up.daemon = True
+        self._catching_up.start()
+
+    def _send_missed(self) -> None:
+        self._is_assistant_away = False
+        while self._missed:
+            alert = self._missed.popleft()
+            self.client.publish(home_assistant.alert_topic(self.root, alert.rule), alert.model_dump_json(), qos=1)
+        if self.listener:
+            self.listener.wake()
+
+    def send(self, alert: Alert) -> None:
+        was_away = self._is_assistant_away
+        super().send(alert)
+        if was_away and self._is_assistant_away:
+            self._missed.append(alert)
+
+    def close(self) -> None:
+        if self._catching_up:
+            self._catching_up.cancel()
         self.connected.clear()
         self._acknowledged(self.client.publish(self.availability, "offline", qos=1, retain=True), 1)
-        self.client.disconnect()
+        super().close()

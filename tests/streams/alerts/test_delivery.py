@@ -8,7 +8,7 @@ import pytest
 from schemas.errors import UserError
 from streams.alerts import delivery
 from streams.alerts.channels import Refused, Undelivered, parse_channel
-from streams.alerts.channels.webhook import signature
+from streams.alerts.channels.webhook import signatures
 from streams.alerts.state_file import StateFile
 from tests.brokers import wait_until
 from tests.streams.alerts.parts import ALERT, action
@@ -20,7 +20,7 @@ def park(store, ids):
 
 def test_the_signature_is_that_of_the_standard_webhooks_test_vector():
     secret, key = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "msg_p5jXN8AQM9LWM0D4loKWxJek"
-    signed = signature(secret, key, "1614265330", b'{"test": 2432232314}')
+    (signed,) = signatures(secret, key, "1614265330", b'{"test": 2432232314}')
     assert signed == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
 
 
@@ -31,7 +31,7 @@ def test_a_webhook_takes_its_secrets_from_the_environment(receiver, monkeypatch)
     channel.send(ALERT)
     ((headers, body),) = receiver.requests
     assert headers["Idempotency-Key"] == headers["webhook-id"] == "key"
-    assert headers["webhook-signature"] == signature("hunter2", "key", headers["webhook-timestamp"], body)
+    assert headers["webhook-signature"].split() == signatures("hunter2", "key", headers["webhook-timestamp"], body)
     assert headers["Authorization"] == "Bearer hunter2"
     assert "hunter2" not in repr(channel)
 

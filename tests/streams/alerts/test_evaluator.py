@@ -132,7 +132,7 @@ def test_nobody_moving_alerts_once_for_each_spell():
 def test_stillness_counts_only_while_the_zone_is_watched_and_within_the_hours():
     blind = [status(time, cameras={"north": "offline"}) for time in range(5, 100)]
     records = [status(time) for time in range(5)] + blind + [status(time) for time in range(100, 111)]
-    assert seconds(feed(watching("still_for_s = 10"), records)) == [110]
+    assert seconds(feed(watching("still_for_s = 10"), records)) == [106]
     rule = 'still_for_s = 10\nhours = "12:01-13:00"\ntimezone = "UTC"'
     assert seconds(feed(watching(rule), [status(time) for time in range(100)])) == [70]
 
@@ -236,7 +236,7 @@ def test_each_of_two_actions_at_once_fires_when_it_has_lasted():
     assert [alert.events for alert in alerts] == [[first.id], [second.id]]
 
 
-@pytest.mark.parametrize(("blind_s", "alerted_s"), [(0, 60), (20, 70), (200, 310)])
+@pytest.mark.parametrize(("blind_s", "alerted_s"), [(0, 60), (20, 70), (200, 261)])
 def test_cannot_see_is_not_stillness(blind_s, alerted_s):
     statuses = [status(t, cameras={"north": "abstaining" if 50 <= t < 50 + blind_s else "person"}) for t in range(400)]
     assert seconds(feed(watching("still_for_s = 60"), statuses)) == [alerted_s]

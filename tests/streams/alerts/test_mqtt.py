@@ -2,16 +2,24 @@ import json
 import subprocess
 from contextlib import closing, contextmanager
 
-from streams.alerts.channels import Refused, Undelivered, parse_channel
+import pytest
+
+from streams.alerts import delivery
+from streams.alerts.channels import Refused, Undelivered, Unheard, mqtt, parse_channel
+from streams.alerts.overview import Answer, Listener, Overview, ZoneState
+from streams.alerts.state_file import StateFile
 from tests.brokers import wait_until
 from tests.streams.alerts.parts import ALERT
 
 AVAILABILITY = "actionstream/home/availability"
+NOTHING = Overview({}, frozenset())
 
 
 @contextmanager
-def opened(rules=("fight",), **settings):
+def opened(rules=("fight",), overview=NOTHING, listener=None, **settings):
     with closing(parse_channel(settings)) as channel:
+        channel.attach(listener)
+        channel.show_overview(overview)
         channel.open("home", rules)
         yield channel
 
@@ -24,7 +32,7 @@ def fault_of(channel):
     return None
 
 
-def test_discovery_names_the_topics_in_use_and_no_state_is_retained(mosquitto):
+def test_discovery_names_the_topics_in_use_and_no_alert_is_retained(mosquitto):
     messages = mosquitto.start().subscribe("actionstream/#")
     with opened(mqtt=mosquitto.url) as channel:
         wait_until(lambda: not fault_of(channel))
@@ -34,13 +42,12 @@ def test_discovery_names_the_topics_in_use_and_no_state_is_retained(mosquitto):
         json.loads(retained.pop(f"homeassistant/{component}/actionstream_home/fight/config"))
         for component in ("event", "binary_sensor")
     )
-    assert retained == {}
+    assert retained == {sensor["state_topic"]: "OFF"}
     assert ALERT.severity in event["event_types"]
-    assert sensor["off_delay"] > 0
     assert event["unique_id"] != sensor["unique_id"]
     assert event["availability_topic"] == sensor["availability_topic"] == AVAILABILITY
     wait_until(lambda: messages[-1].payload == b"offline")
-    (alert,) = [message for message in messages if message.topic == event["state_topic"] == sensor["state_topic"]]
+    (alert,) = [message for message in messages if message.topic == event["state_topic"]]
     assert json.loads(alert.payload)["id"] == ALERT.id
 
 
@@ -55,12 +62,14 @@ def test_the_entities_of_a_removed_rule_are_withdrawn(mosquitto):
 
 
 def test_it_announces_itself_again_to_a_restarted_broker_and_after_a_late_will(mosquitto):
-    with opened(mqtt=mosquitto.start().url) as channel:
+    mosquitto.start().subscribe("actionstream/home/alerts/#")
+    with opened(mqtt=mosquitto.url) as channel:
         wait_until(lambda: not fault_of(channel))
         mosquitto.stop()
         assert fault_of(channel)
+        assert wait_until(channel.connection_fault)
         messages = mosquitto.start().subscribe(AVAILABILITY)
-        wait_until(lambda: len(mosquitto.retained()) == 3)
+        wait_until(lambda: len(mosquitto.retained()) == 4)
         mosquitto.clients[0].publish(AVAILABILITY, "offline", qos=1, retain=True)
         wait_until(lambda: [message.payload for message in messages][-2:] == [b"offline", b"online"])
 
@@ -74,10 +83,107 @@ def test_tls_a_password_and_a_forbidden_topic(mosquitto, tmp_path):
     mosquitto.start(f"certfile {certificate}\nkeyfile {key}\npassword_file {passwords}\nacl_file {acl}")
     login = {"mqtt": mosquitto.url.replace("mqtt:", "mqtts:"), "username": "me", "password": "p@ss/word"}
     with opened(**login, ca_file=certificate) as channel:
-        wait_until(lambda: not fault_of(channel))
+        wait_until(lambda: isinstance(fault_of(channel), Unheard))  # the broker took it
     with opened(**login, ca_file=certificate, topic="forbidden") as channel:
         wait_until(lambda: isinstance(fault_of(channel), Refused))
     with opened(**login | {"password": "wrong"}, ca_file=certificate) as channel:
         wait_until(lambda: "refused the connection: Not authorized" in str(fault_of(channel)))
     with opened(**login) as channel:
         wait_until(lambda: str(fault_of(channel)) == "SSLCertVerificationError")
+
+
+def ids(messages):
+    return [json.loads(message.payload)["id"] for message in messages]
+
+
+def test_alerts_wait_for_a_subscriber_in_order_and_hold_up_no_other_rule(mosquitto, tmp_path, monkeypatch):
+    monkeypatch.setattr(delivery, "FIRST_DELAY_S", 0.02)
+    blind = mosquitto.start().subscribe("actionstream/home/alerts/blind")
+    alerts = [ALERT.model_copy(update={"id": f"{n}", "rule": "blind" if n == 5 else "fight"}) for n in range(6)]
+    with closing(StateFile(tmp_path / "state.db")) as store, opened(mqtt=mosquitto.url) as channel:
+        store.save("cluster", {}, [], {"home": alerts})
+        queue = delivery.DeliveryQueue("home", channel, store)
+        queue.start()
+        wait_until(lambda: blind and queue.failures > 4)
+        assert (store.parked, queue.fault) == ({"home": 5}, "nobody subscribes to actionstream/home/alerts/fight")
+        fights = mosquitto.subscribe("actionstream/home/alerts/fight")
+        queue.wake()
+        wait_until(lambda: len(fights) == 5 and not queue.fault)
+        queue.stop()
+        queue.join()
+    assert (ids(fights), ids(blind)) == (list("01234"), ["5"])
+
+
+def test_home_assistant_gets_what_only_others_heard_while_it_restarted_and_every_state(mosquitto, monkeypatch):
+    monkeypatch.setattr(mqtt, "SUBSCRIBING_S", 0.2)
+    logger, woken = mosquitto.start().subscribe("actionstream/home/alerts/#"), []
+    announced = mosquitto.subscribe("homeassistant/+/+/+/config")
+    with opened(mqtt=mosquitto.url, listener=Listener(woken.append, lambda: woken.append("wake"))) as channel:
+        wait_until(lambda: not fault_of(channel) and len(announced) == 2)
+        mosquitto.clients[0].publish("homeassistant/status", "offline", qos=1)
+        mosquitto.clients[0].publish("actionstream/home/acknowledge", "marker", qos=1)
+        wait_until(lambda: Answer("marker", by="MQTT") in woken)
+        channel.send(ALERT.model_copy(update={"id": "missed"}))
+        assistant, sensor = (mosquitto.subscribe(f"actionstream/home/{each}/fight") for each in ("alerts", "rules"))
+        mosquitto.clients[-1].publish("homeassistant/status", "online", qos=1)
+        wait_until(lambda: assistant and len(announced) == 4 and woken[-1] == "wake")
+    assert (ids(assistant), ids(logger)[:2]) == (["missed"], ["key", "missed"])
+    assert [(each.payload, each.retain) for each in sensor] == [(b"OFF", True), (b"OFF", False)]
+
+
+def test_each_zone_has_sensors_that_follow_it_and_go_with_it(mosquitto):
+    def state():
+        return json.loads(mosquitto.retained().get("actionstream/home/zones/room-1", "{}"))
+
+    empty, down = ZoneState(True, 0, None, False), ZoneState(True, 2, "lying", True)
+    overview = Overview({"room-1": empty, "office": empty}, frozenset())
+    with opened(mqtt=mosquitto.start().url, overview=overview, zones="room-*") as channel:
+        assert wait_until(state) == {
+            "can_see": True,
+            "people": 0,
+            "posture": None,
+            "on_floor": False,
+            "occupancy": False,
+        }
+        channel.show_overview(Overview({"room-1": down}, frozenset(["fight"])))
+        wait_until(lambda: state() == down._asdict() | {"occupancy": True})
+        retained = mosquitto.retained()
+    configs = [json.loads(text) for topic, text in retained.items() if "room-1" in topic and "config" in topic]
+    names = {"Occupancy", "People", "Posture", "On the floor", "Cameras can see", "Acknowledge alerts"}
+    assert {each["name"] for each in configs} == names
+    assert len({each["unique_id"] for each in configs}) == len(names)
+    always = {each["name"] for each in configs if len(each["availability"]) == 1}
+    assert always == {"Cameras can see", "Acknowledge alerts"}
+    (button,) = (each for each in configs if "payload_press" in each)
+    assert mqtt.parse_answer(button["payload_press"].encode()) == Answer(zone="room-1", by="Home Assistant")
+    assert (retained["actionstream/home/rules/fight"], [each for each in retained if "office" in each]) == ("ON", [])
+    with opened(mqtt=mosquitto.url):
+        wait_until(lambda: not any("room-1" in topic for topic in mosquitto.retained()))
+
+
+def test_a_retained_or_a_wrong_acknowledgement_answers_nothing(mosquitto, caplog):
+    topic, answers = "actionstream/home/acknowledge", []
+    online = mosquitto.start().subscribe(AVAILABILITY)
+    mosquitto.clients[0].publish(topic, "all", qos=1, retain=True).wait_for_publish()
+    with opened(mqtt=mosquitto.url, listener=Listener(answers.append, lambda: None)):
+        wait_until(lambda: online)
+        for payload in (b"{}", b'{"zoen": "hall"}', b"\xff\x00", b"a" * 5000, b"5f0c1e7a"):
+            mosquitto.clients[0].publish(topic, payload, qos=1)
+        assert wait_until(lambda: answers) == [Answer("5f0c1e7a", by="MQTT")]
+    assert caplog.text.count("ignored a message") == 4
+    assert "did you mean zone?" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("payload", "expected"),
+    [
+        (b" ALL\n", Answer(zone="*", by="MQTT")),
+        (b'"5f0c-2"', Answer("5f0c-2", by="MQTT")),
+        (
+            b'\xef\xbb\xbf{"rule": "fall", "by": "Ward 2", "false_alarm": true}',
+            Answer(None, None, "fall", "Ward 2", True),
+        ),
+    ],
+)
+def test_acknowledgements_as_people_send_them(payload, expected):
+    assert mqtt.parse_answer(payload) == expected

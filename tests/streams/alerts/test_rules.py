@@ -2,7 +2,8 @@ import pytest
 
 from schemas.errors import UserError
 from streams.alerts.hours import Hours
-from streams.alerts.rules import matches, read_rules
+from streams.alerts.names import matches
+from streams.alerts.rules import read_rules
 
 SMALLEST = """
 [channels.desk]
