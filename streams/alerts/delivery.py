@@ -24,7 +24,8 @@ class DeliveryQueue(threading.Thread):
     def __init__(
         self, name: str, sender: Sender, store: StateFile, recipient: str = "", recipients: Collection[str] = ("",)
     ) -> None:
-        super().__init__(name=name, daemon=True)
+        super().__init__(daemon=True)
+        self.channel = name
         self.sender, self.store, self._recipient, self._recipients = sender, store, recipient, list(recipients)
         self.delivered = self.failures = 0
         self.fault = ""
@@ -69,7 +70,7 @@ class DeliveryQueue(threading.Thread):
         unheard: dict[str, Undelivered] = {}  # by rule
         refusal: tuple[int, Undelivered] | None = None  # of the oldest, once the others may pass it
         while not self._stopping.is_set():
-            parked = self.store.next_parked(self.name, self._recipient, by_turn=bool(refusal), except_rules=unheard)
+            parked = self.store.next_parked(self.channel, self._recipient, by_turn=bool(refusal), except_rules=unheard)
             if parked is None:
                 break
             number, alert = parked
@@ -106,5 +107,5 @@ class DeliveryQueue(threading.Thread):
     @property
     def description(self) -> str:
         if len(self._recipients) > 1:
-            return f"recipient {self._recipients.index(self._recipient) + 1} of channel {self.name}"
-        return f"channel {self.name}" if self.name else "the alerts topic"
+            return f"recipient {self._recipients.index(self._recipient) + 1} of channel {self.channel}"
+        return f"channel {self.channel}" if self.channel else "the alerts topic"

@@ -130,10 +130,13 @@ class Channel(BaseChannel):
     def send(self, alert: Alert) -> None:
         try:
             self._send(alert, self._one_signature)
-        except Refused:
-            # The header is a list, but a receiver that was written for 0.1 may compare it as a whole.
-            if not self.secret or len(_keys(self.secret.get_secret_value())) == 1:
+        except Refused as error:
+            secret = self.secret.get_secret_value() if self.secret else BASE64_PREFIX
+            if secret.startswith(BASE64_PREFIX):
                 raise
+            if len(_keys(secret)) == 1:
+                raise Refused(f"{error}; a Standard Webhooks library needs {BASE64_PREFIX} and base64") from None
+            # The header is a list, but a receiver that was written for 0.1 may compare it as a whole.
             self._send(alert, not self._one_signature)
             self._one_signature = not self._one_signature
 

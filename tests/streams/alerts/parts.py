@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 import tomllib
 from dataclasses import replace
 from datetime import datetime
@@ -14,8 +15,8 @@ import paho.mqtt.client as paho
 import pytest
 
 from producers.kafka import deliver, make_producer
-from schemas.codec import EVENT, STATUS
-from schemas.records import CameraStatus, Event, Status
+from schemas.codec import EVENT, PRESENCE, STATUS
+from schemas.records import CameraStatus, Event, Presence, Status, SubjectStatus
 from streams.alerts.alert import Alert
 from streams.alerts.rules import Rules
 from streams.broker import free_port
@@ -57,12 +58,74 @@ def status(time_s, zone="hall", cameras=None, **fields):
     return replace(Status(zone, at(time_s), False, True, False, 0.0, None, {}, None, "m", seen_by), **fields)
 
 
+class Room:
+    """Makes a zone's records as a worker does. A pose is a posture or `floor`, and then any areas: "lying bed"."""
+
+    def __init__(self, zone="hall", origin=NOON):
+        self.zone, self.origin, self.records = zone, origin, []
+        self.now_s, self.subjects, self.can_see = 0, {}, True
+
+    def _report(self, change, number=None, subject=None):
+        state = (
+            (subject.in_view, subject.posture, subject.on_floor, subject.areas) if subject else (False, None, False, [])
+        )
+        time_us, name = at(self.now_s, self.origin), f"{self.zone}-{self.now_s}-{len(self.records)}"
+        self.records.append(
+            Presence(name, self.zone, time_us, change, number, *state, len(self.subjects), self.can_see, False)
+        )
+        return self
+
+    def put(self, number, pose):
+        posture, *areas = pose.split()
+        before, on_floor = self.subjects.get(number), posture == "floor"
+        subject = SubjectStatus(number, True, "lying" if on_floor else posture, on_floor, areas, [], 0, None, None, 0)
+        self.subjects[number] = subject
+        change = "areas" if before and before.areas != areas else "posture"
+        return self._report("arrived" if not before else change if before.in_view else "found", number, subject)
+
+    def hide(self, number):
+        self.subjects[number] = replace(self.subjects[number], in_view=False)
+        return self._report("hidden", number, self.subjects[number])
+
+    def remove(self, number, how="left"):
+        return self._report(how, number, replace(self.subjects.pop(number), in_view=False))
+
+    def sight(self, can_see):
+        self.can_see = can_see
+        return self._report("sight")
+
+    def forget(self):
+        """The worker has lost its state."""
+        self.subjects = {}
+        return self
+
+    def act(self, number, name, length_s=1):
+        events = action(name, self.now_s, length_s, self.zone, origin=self.origin)
+        started, ended = (replace(each, id=f"{each.id}-{number}", subject=number) for each in events)
+        self.records.append(started)
+        self.wait(length_s).records.append(ended)
+        return self
+
+    def wait(self, length_s, step_s=1):
+        for _ in range(round(length_s / step_s)):
+            self.now_s += step_s
+            subjects, cameras = list(self.subjects.values()), {"north": "person" if self.can_see else "abstaining"}
+            fields = {"subjects": subjects, "present": any(each.in_view for each in subjects), "can_see": self.can_see}
+            self.records.append(status(0, self.zone, cameras, time_us=at(self.now_s, self.origin), **fields))
+        return self
+
+    def take(self):
+        records, self.records = self.records, []
+        return records
+
+
 def rules_of(text):
     return Rules.model_validate(tomllib.loads(text))
 
 
 def publish(settings, records):
     topics = {Event: (settings.topics.events, EVENT), Status: (settings.topics.status, STATUS)}
+    topics[Presence] = settings.topics.presence, PRESENCE
     messages = [
         {"topic": topics[type(record)][0], "key": record.zone, "value": topics[type(record)][1].encode(record)}
         for record in records
@@ -74,9 +137,9 @@ class Receiver:
     """An HTTP server that can go down and come back. `answer(body)` gives the status code."""
 
     def __init__(self):
-        self.port, self.requests, self.server = free_port(), [], None
+        self.port, self.requests, self.times, self.server = free_port(), [], [], None
         self.url = f"http://127.0.0.1:{self.port}/hook"
-        self.answer = lambda body: 204
+        self.answer, self.headers = lambda body: 204, {}
 
     def start(self):
         receiver = self
@@ -84,9 +147,11 @@ class Receiver:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
+                receiver.times.append(time.time())
                 receiver.requests.append((self.headers, body))
                 self.send_response(receiver.answer(json.loads(body)))
-                self.send_header("Location", "/elsewhere")
+                for header in {"Location": "/elsewhere", **receiver.headers}.items():
+                    self.send_header(*header)
                 self.end_headers()
 
             def log_message(self, *_):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.records import Event, SubjectStatus
+from schemas.records import SubjectStatus
 from streams.alerts.evaluator import RuleEvaluator
 from streams.alerts.memory import ZoneMemory
-from tests.streams.alerts.parts import action, at, rules_of, status
+from tests.streams.alerts.parts import Room, action, at, rules_of, status
 
 
 def watching(rule, **options):
@@ -18,7 +18,7 @@ def watching(rule, **options):
 
 def feed(watch, records):
     for record in records:
-        (watch.on_event if isinstance(record, Event) else watch.on_status)(record)
+        watch.on_record(record)
     return watch.take_alerts()
 
 
@@ -240,3 +240,86 @@ def test_each_of_two_actions_at_once_fires_when_it_has_lasted():
 def test_cannot_see_is_not_stillness(blind_s, alerted_s):
     statuses = [status(t, cameras={"north": "abstaining" if 50 <= t < 50 + blind_s else "person"}) for t in range(400)]
     assert seconds(feed(watching("still_for_s = 60"), statuses)) == [alerted_s]
+
+
+DOWN = 'actions = ["fall"]\nfollowed_by = ["lie"]\nwithin_s = 5\nmin_duration_s = 10'
+BRAWL = 'actions = ["punch", "kick"]\ncount = 3\nwithin_s = 20'
+
+
+@pytest.mark.parametrize(("gap_s", "expected"), [(1, [3]), (2, [3]), (3, [])])
+def test_a_short_gap_does_not_end_an_action_that_must_last(gap_s, expected):
+    lying = action("lie", 3, 6) + action("lie", 9 + gap_s, 6) + action("lie", 15 + 2 * gap_s, 6)
+    assert seconds(feed(watching(DOWN), action("fall", 0, 2) + lying)) == expected
+
+
+def test_a_second_fall_between_two_spells_of_lying_is_a_second_alert():
+    records = action("fall", 0) + action("lie", 1, 20) + action("fall", 21) + action("lie", 22, 20)
+    assert seconds(feed(watching(DOWN), records)) == [1, 22]
+
+
+@pytest.mark.parametrize(("length_s", "count"), [(3, 0), (6, 0), (7, 1), (300, 1)])
+def test_sustained_punching_is_one_brawl(length_s, count):
+    assert len(feed(watching(BRAWL), action("punch", 0, length_s))) == count
+
+
+def test_a_brawl_is_raised_while_it_lasts():
+    watch, (started, _) = watching(BRAWL), action("punch", 0, 60)
+    assert feed(watch, [started, status(6, event_id=started.id, lasted_s=6)]) == []
+    (alert,) = feed(watch, [status(7, event_id=started.id, lasted_s=7)])
+    assert (alert.events, "punch again and again within 20 s" in alert.message) == ([started.id], True)
+
+
+def test_a_slow_action_counts_once_in_a_long_period_unless_the_rule_says_otherwise():
+    rule, slow = 'actions = "get_up"\ncount = 3\nwithin_s = 28800', action("get_up", 0, 40)
+    assert (len(feed(watching(rule), slow)), len(feed(watching(rule + "\ncount_every_s = 20"), slow))) == (0, 1)
+
+
+def test_counts_and_sequences_are_of_one_subject():
+    room = Room().act(1, "punch").act(2, "punch").act(1, "kick").act(2, "kick").act(3, "punch")
+    watch = watching(BRAWL)
+    assert feed(watch, room.take()) == []
+    assert [alert.subject for alert in feed(watch, room.act(2, "punch").take())] == [2]
+    watch = watching(DOWN)
+    assert feed(watch, room.act(1, "fall").act(2, "lie", 20).take()) == []
+    assert [alert.subject for alert in feed(watch, room.act(1, "fall").act(2, "fall").act(1, "lie", 20).take())] == [1]
+
+
+def test_an_action_in_an_area_or_alone():
+    in_bed = [replace(each, areas=["Bed"]) for each in action("jump", 0)]
+    assert seconds(feed(watching('actions = "jump"\ninside = "bed"'), in_bed + action("jump", 5))) == [0]
+    assert seconds(feed(watching('actions = "jump"\noutside = "bed"'), in_bed + action("jump", 5))) == [5]
+    room = Room().put(1, "standing").put(2, "standing").act(1, "fall").remove(2).wait(4).act(1, "fall")
+    assert seconds(feed(watching('actions = "fall"\nalone = true'), room.take())) == [5]
+
+
+@pytest.mark.parametrize("with_subjects", [True, False])
+def test_somebody_whom_the_finder_gives_up_for_never_moving_is_still_present(with_subjects):
+    """A camera of 0.1 did so after 900 s, and a zone does an hour after that."""
+    room = Room().put(1, "sitting").wait(900, 10).hide(1).wait(3600, 10).remove(1, "lost").wait(3000, 10)
+    records = [replace(each, subjects=[]) for each in room.records if hasattr(each, "silent")]
+    watch = watching("still_for_s = 7200\nonly_if_present = true")
+    assert seconds(feed(watch, room.records if with_subjects else records)) == [7210]
+
+
+def test_stillness_and_an_outage_are_resolved():
+    watch = watching("still_for_s = 10")
+    (alert,) = feed(watch, [status(time, motion=time == 30) for time in range(35)])
+    assert watch.take_endings() == [(alert.id, at(30), "somebody moved")]
+    watch, cameras = watching("offline_for_s = 5"), lambda time: {"a": "empty", "b": "empty" if time > 8 else "offline"}
+    (alert,) = feed(watch, [status(time, cameras=cameras(time)) for time in range(12)])
+    assert watch.take_endings() == [(alert.id, at(9), "it works again")]
+
+
+def test_with_a_site_only_its_own_zones_and_cameras_are_missed():
+    rules = rules_of("rules.offline.offline_for_s = 5\nrules.blind.blind_for_s = 15")
+    watch = RuleEvaluator(rules)
+    watch.configure(rules, {"hall": {"north", "east"}, "yard": {"gate"}})
+    alerts = feed(watch, [status(0, zone="removed")])
+    for time in range(30):
+        alerts += feed(watch, [status(time)])
+        watch.tick(at(time), time)
+    expected = [("offline", "hall", "east"), ("offline", "yard", None), ("blind", "yard", None)]
+    assert [(alert.rule, alert.zone, alert.camera) for alert in alerts] == expected
+    watch.configure(rules, {"hall": {"north"}})
+    feed(watch, [status(30)])
+    assert {each.alert_id for each in watch.take_endings() if each.reason} == {alert.id for alert in alerts}

@@ -1,9 +1,18 @@
+from zoneinfo import ZoneInfo
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from schemas.errors import UserError
-from streams.alerts.hours import Hours
+from schemas.site import read_site
+from streams.alerts.default_rules import DEFAULT_RULES
+from streams.alerts.hours import Hours, end_of_stretch, is_within
+from streams.alerts.misspellings import unknown_names
 from streams.alerts.names import matches
-from streams.alerts.rules import read_rules
+from streams.alerts.rules import check_rules, read_rules
+from streams.alerts.rules_file import RulesFile
+from tests.streams.alerts.parts import at
 
 SMALLEST = """
 [channels.desk]
@@ -77,6 +86,19 @@ def test_hours_as_people_write_them(text, minutes):
         ('[rules.r]\naction = ["run"]', "did you mean actions?"),
         ("[rules.r]\nactions = []", "rules.r.actions"),
         ("[rules.r]\nstill_for_s = 5\ncount = 2", "count works only with actions"),
+        (RULE + "on_floor_for_s = 5", "exactly one of"),
+        ("[rules.r]\non_floor_for_s = 5\nfor_s = 5", "for_s works only with away_from"),
+        ("[rules.r]\nenters = 'door'\nposture = 'lying'", "posture works only with"),
+        ("[rules.r]\nposture = 'kneeling'", "'standing', 'sitting' or 'lying'"),
+        ("[rules.r]\npeople_below = 0", "greater than or equal to 1"),
+        ("[rules.r]\ninside = 'a'\nfor_s = 7200\nhours = '1-2'\ntimezone = 'UTC'", "longer than its hours"),
+        (RULE + "repeat = 60", "did you mean repeat_s?"),
+        (RULE + "repeat_s = 0", "greater than or equal to 1"),
+        (RULE + "updates = 'raised'", "'acknowledged' or 'resolved'"),
+        (RULE + "escalate = { after_s = 5, notify = 'boss' }", "notifies 'boss'"),
+        (RULE + "escalate = { after = 5, notify = 'stdout' }", "did you mean after_s?"),
+        (RULE + "[channels.c]\nwebhook = 'https://hooks.slack.com/services/T0/B0/hunter2'", "Slack does not take"),
+        (RULE + "[channels.c]\nwebhook = 'HTTPS://Discord.com/api/webhooks/1/hunter2'", "as `apprise` in place of"),
         (RULE + "count = 3", "within_s goes with"),
         (RULE + "within_s = 3", "within_s goes with"),
         (RULE + "min_confidence = 80", "less than or equal to 1"),
@@ -100,3 +122,56 @@ def test_a_fault_is_named_and_no_secret_is_shown(read, caplog, text, message):
         read(text)
     assert message in str(raised.value)
     assert "hunter2" not in str(raised.value) + caplog.text
+
+
+def test_a_channel_that_a_rule_escalates_to_is_not_told_first(read):
+    text = "channels.a.stdout = true\nchannels.b.stdout = true\n" + RULE + "escalate = { after_s = 5, notify = 'b' }"
+    assert (read(text).channels_of("r"), read(text).rules_of("b")) == (["a"], ["r"])
+
+
+def test_the_default_rules_cover_falls_the_floor_and_a_blind_zone():
+    rules = check_rules("\ufeff" + DEFAULT_RULES).rules.values()
+    assert [(rule.kind, rule.actions) for rule in rules] == [("action", ["fall"]), ("on_floor", None), ("blind", None)]
+
+
+def test_the_chat_addresses_that_a_webhook_refuses_work_with_apprise(read):
+    slack = "https://hooks.slack.com/services/T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ"
+    for address in (slack, "https://discord.com/api/webhooks/123456789012345678/" + "a" * 64):
+        assert read(f"{RULE}[channels.c]\napprise = '{address}'").channels["c"].channel_kind() == "apprise"
+
+
+@given(st.sampled_from(["2026-03-28", "2026-10-24"]), st.integers(0, 2000), st.integers(0, 200), st.integers(0, 23))
+def test_a_stretch_within_the_hours_ends_where_counting_minutes_says(day, start, minutes, hour):
+    """On the days when the clocks change."""
+    spans, paris = [Hours.parse(f"{hour}:10-{(hour + 5) % 24}:45")], ZoneInfo("Europe/Paris")
+    since_us, minute_us = at(start * 60, day + "T12:00:00+00:00"), 60_000_000
+    time_us, counted = since_us, 0
+    while counted < max(minutes, 1):
+        counted, time_us = (counted + 1) * is_within(spans, paris, time_us), time_us + minute_us
+    assert end_of_stretch(spans, paris, since_us, minutes * minute_us) == time_us - minute_us * (minutes == 0)
+
+
+def test_names_that_the_site_lacks(tmp_path):
+    (tmp_path / "site.toml").write_text("[zones.hall.cameras.a]\nsource = '0'\nareas.Bed = [[0, 0], [1, 0], [1, 1]]")
+    rules = check_rules("rules.a.away_from = 'bed'\nrules.b.enters = 'dor'\nrules.c = { inside = 'x', zones = 'yard' }")
+    assert unknown_names(rules, read_site(tmp_path)) == [
+        "rule b names the area dor, but there is only Bed",
+        "rule c names the zone yard, but there is only hall",
+    ]
+
+
+def test_a_file_is_read_again_once_it_has_stopped_changing_and_a_fault_is_told_once(tmp_path):
+    file = RulesFile(path := tmp_path / "rules.toml")
+
+    def looks(text):
+        path.unlink() if text is None else path.write_text(text)
+        assert file.changed_rules() is None
+        return file.changed_rules()
+
+    assert list(looks(RULE).rules) == ["r"]
+    for text, cause in (("[rules", "not valid TOML"), (None, "cannot read the rules file")):
+        with pytest.raises(UserError, match=cause):
+            looks(text)
+        assert file.changed_rules() is None
+    assert list(looks(RULE).rules) == ["r"]
+    assert looks(RULE) is None
