@@ -5,6 +5,7 @@ from typing import Literal
 
 SECOND_US = 1_000_000
 WINDOW_US = 250_000  # every camera cuts its records on this grid, so the join is a look-up
+MISSED_US = 2 * SECOND_US  # a subject who is out of view for this long has left or is hidden
 DEFAULT_GRACE_MS = 1000
 ALL_ZONES = ""
 OTHER_ZONES = "\0"  # in a model switch: every zone without a model of its own

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from models.subjects.posture import PoseVotes
 from models.subjects.track import SeenTrack
-from schemas.records import SECOND_US, Posture, Track
+from schemas.records import MISSED_US, SECOND_US, Posture, Track
 
-MISSED_US = 2 * SECOND_US  # out of view for this long, they have left or are hidden
 _BRIEF_US = 3 * SECOND_US  # somebody who was seen for less may never have been there
 _SETTLED_US = 2 * SECOND_US  # for so long in one pose, it is no mere shape of somebody who walks out
 _HIDDEN_US, _HIDDEN_AT_REST_US = 120 * SECOND_US, 3600 * SECOND_US  # then they are lost

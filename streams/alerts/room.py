@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from models.camera_clock import SEEING
-from models.subjects.subject import MISSED_US
 from schemas.codec import MAX_TRACKS
-from schemas.records import Posture, Presence, Status
+from schemas.records import MISSED_US, Posture, Presence, Status
 
 MAX_UNSEEN = 32
 

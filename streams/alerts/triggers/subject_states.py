@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-from models.subjects.subject import MISSED_US
-from schemas.records import SECOND_US, Event
+from schemas.records import MISSED_US, SECOND_US, Event
 from streams.alerts.memory import Episode
 from streams.alerts.names import is_like
 from streams.alerts.room import Move, Occupant
