@@ -116,17 +116,20 @@ def _check_broker() -> tuple[bool, str]:
 def check_camera(camera: Camera, seconds: float | None = None) -> Checkup:
     checkup = Checkup(camera)
     try:
-        if camera.address.live:
-            _examine(checkup, _live_pictures(camera), seconds or LIVE_S)
-        else:
-            _examine(checkup, open_file(camera), seconds or FILE_S)
-            if isinstance(file := open_file(camera), VideoFile) and file.is_truncated():
-                checkup.problems.append("the file is truncated")
+        live = camera.address.live
+        _examine(checkup, pictures_of(camera), seconds or (LIVE_S if live else FILE_S))
+        if not live and isinstance(file := open_file(camera), VideoFile) and file.is_truncated():
+            checkup.problems.append("the file is truncated")
     except CameraLost as error:
         checkup.failure = f"{camera.address}: {error}"
     except UserError as error:
         checkup.failure = str(error)
     return checkup
+
+
+def pictures_of(camera: Camera) -> Iterable[Picture]:
+    """Of one connection, or of a file."""
+    return _live_pictures(camera) if camera.address.live else open_file(camera)
 
 
 def _live_pictures(camera: Camera) -> Iterator[Picture]:

@@ -33,7 +33,7 @@ def web(
     from schemas.settings import load_settings
 
     settings = load_settings()
-    page = make_app(settings, data, Bounds(keep_events, keep_days, keep_mb))
+    page = make_app(settings, data, Bounds(keep_events, keep_days, keep_mb), site, rules, marks)
     listener = listen(host, port)
     port = listener.getsockname()[1]
 

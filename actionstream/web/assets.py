@@ -13,6 +13,10 @@ class Assets:
     def __init__(self) -> None:
         folder = Path(__file__).with_name("static")
         self._files = {path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.suffix in TYPES}
+        # Without these, the browser would find the modules in several rounds of requests.
+        modules = [name for name in self._files if name.endswith(".js") and name != "sign-in.js"]
+        links = "".join(f'<link rel="modulepreload" href="static/{name}">' for name in modules)
+        self._files["index.html"] = self._files["index.html"].replace(b"<!-- modules -->", links.encode())
 
     def response(self, name: str, status: int = 200) -> web.Response:
         return web.Response(

@@ -1,4 +1,4 @@
-"""Where the page stopped reading the events topic."""
+"""Where the page stopped reading a topic."""
 
 import zlib
 
@@ -12,13 +12,13 @@ from streams.topics.reader import Reader, place, report_expired, report_reset
 class Bookmarks:
     """An offset means nothing on another broker or in a topic made anew, so each comes with its message's checksum."""
 
-    def __init__(self, reader: Reader, store: EventStore, newer: NewerRecords) -> None:
+    def __init__(self, reader: Reader, store: EventStore, newer: NewerRecords, note: str = "bookmarks") -> None:
         """Moves `reader`, which is at its topic's start, to the last message that was stored.
 
         After an upgrade it goes back to the first record that the earlier release had to leave out.
         """
-        self._reader, self._store = reader, store
-        saved = {partition: (offset, checksum) for partition, offset, checksum in store.note("bookmarks") or ()}
+        self._reader, self._store, self._note = reader, store, note
+        saved = {partition: (offset, checksum) for partition, offset, checksum in store.note(note) or ()}
         left_out = {partition: first.offset for partition, first in newer.take_readable(reader.topic).items()}
         wanted = {partition: offset for partition, (offset, _) in saved.items()} | left_out
         held = {partition: at for partition, at in wanted.items() if at in range(*reader.spans.get(partition, (0, 0)))}
@@ -46,7 +46,7 @@ class Bookmarks:
 
     def save(self, stored: list[Message]) -> None:
         self._marks |= {place(message)[0]: _mark(message) for message in stored}
-        self._store.set_note("bookmarks", [(partition, *mark) for partition, mark in self._marks.items()])
+        self._store.set_note(self._note, [(partition, *mark) for partition, mark in self._marks.items()])
 
     def _report_losses(self, last_read: dict[int, int]) -> None:
         places = [(offset, *self._reader.spans.get(partition, (0, 0))) for partition, offset in last_read.items()]

@@ -1,8 +1,8 @@
 """Teach's Record button: one recording at a time, made as `actionstream record` makes it."""
 
-import re
 import threading
 import time
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,15 @@ from schemas.settings import Settings
 from streams.recordings.recorder import record
 
 LIMIT_S = 1800  # so that a forgotten recording cannot fill the disk
+WORD_BYTES = 90  # of the person and of the zone. With the longest suffix, a file's name stays within 255
+_JOINERS = "\u200c\u200d"  # part of the spelling in Persian and in Indic scripts
 
 
 def _file_word(text: str) -> str:
-    """No underscore, since the first one ends the person's name."""
-    return re.sub(r"[\W_]+", "-", text.lower())[:24].strip("-")
+    """No underscore, since the first one ends the person's name. Many scripts write their vowels as marks."""
+    letters = unicodedata.normalize("NFC", text.lower())
+    kept = "".join(each if unicodedata.category(each)[0] in "LMN" or each in _JOINERS else " " for each in letters)
+    return "-".join(kept.split()).encode()[:WORD_BYTES].decode(errors="ignore").strip("-")
 
 
 class Capture:

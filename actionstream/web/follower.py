@@ -7,20 +7,24 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
+from typing import Any
 
 from confluent_kafka import KafkaException, Message
 
+from actionstream.web.alerts import Alerts
 from actionstream.web.bookmarks import Bookmarks
+from actionstream.web.days import add_presence
 from actionstream.web.silhouette_buffer import SilhouetteBuffer
 from actionstream.web.silhouettes import strip
-from actionstream.web.store import CLIP_US, DAY_US, EventStore
+from actionstream.web.store import CLIP_US, DAY_US, EventStore, alert_span
 from actionstream.web.zones import Zones
 from producers.kafka.clients import CONNECT_TIMEOUT_S
 from producers.kafka.cluster import Cluster, ClusterView
-from schemas.codec import EVENT, STATUS
-from schemas.errors import UserError
+from schemas.codec import EVENT, PRESENCE, STATUS
+from schemas.errors import Unavailable, UserError
 from schemas.records import SECOND_US, Features
 from schemas.settings import Settings
+from streams.alerts.feed import changes_in, health_in
 from streams.topics.decoding import decoded, entry_in
 from streams.topics.newer import NewerRecords
 from streams.topics.reader import BATCH, Reader, appended_us, report_reset
@@ -29,6 +33,7 @@ log = logging.getLogger(__name__)
 
 PAUSE_S = 0.1
 MAINTENANCE_S = 2
+SAVE_ZONES_S = 30  # after a power cut, a zone's last seconds count as not known
 LOOK_BACK_US = 5 * SECOND_US  # so that the zones are there when the page first opens
 
 
@@ -37,11 +42,13 @@ def now_us() -> int:
 
 
 class TopicFollower(threading.Thread):
-    def __init__(self, settings: Settings, store: EventStore, zones: Zones) -> None:
+    def __init__(self, settings: Settings, store: EventStore, zones: Zones, alerts: Alerts) -> None:
         super().__init__(name="follower", daemon=True)
         self.broker = "connecting"
         self.problem: str | None = None
-        self._settings, self._store, self._zones = settings, store, zones
+        self.refusal: str | None = None  # of a topic that the page can do without
+        self._settings, self._store, self._zones, self._alerts = settings, store, zones, alerts
+        self._zones_saved_s = -float("inf")
         self._view = ClusterView(settings, [settings.topics.features, settings.topics.status, settings.topics.events])
         self._topic_ids: dict[str, str] = {}
         self._stopping = threading.Event()
@@ -54,6 +61,11 @@ class TopicFollower(threading.Thread):
         self._stopping.set()
         for thread in filter(None, (self, self._recovery)):
             thread.join(CONNECT_TIMEOUT_S + 1)
+        self._store.add_zones(self._zones.known_until_us())
+
+    def need_broker(self) -> None:
+        if self.broker != "connected":
+            raise UserError("the broker does not answer; try again once it is back")
 
     def run(self) -> None:
         while not self._stopping.is_set():
@@ -83,6 +95,18 @@ class TopicFollower(threading.Thread):
             statuses = stack.enter_context(Reader(settings, topics.status, since_us=since_us))
             events = stack.enter_context(Reader(settings, topics.events, from_start=True))
             bookmarks = Bookmarks(events, self._store, self.newer)
+            self.refusal = None
+            presence = self._optional(stack, topics.presence, from_start=True)
+            feed = self._optional(stack, topics.alerts, from_start=True)
+            health = self._optional(stack, topics.alerts_status, since_us=since_us)
+            marked = [
+                (reader, Bookmarks(reader, self._store, self.newer, note), take)
+                for reader, note, take in (
+                    (presence, "presence_bookmarks", self._take_presence),
+                    (feed, "alert_bookmarks", self._take_alerts),
+                )
+                if reader
+            ]
             self._go_back()
             expected = self._store.live_zones(now_us() - DAY_US)
             maintain_at_s = time.monotonic() + MAINTENANCE_S
@@ -90,14 +114,24 @@ class TopicFollower(threading.Thread):
                 behind = events.behind
                 batches = [reader.poll(0) for reader in (features, statuses, events)]
                 if events.was_disconnected:
+                    self.broker = "connecting"
+                    self._store.note_progress(self._zones.take_progress())
                     return
                 self._take_records(batches[0])
-                self._zones.add_statuses(decoded(STATUS, batches[1], self.newer), time.monotonic())
+                self._zones.add_statuses(decoded(STATUS, batches[1], self.newer), time.monotonic(), now_us())
                 if unread := bookmarks.unread(batches[2]):
                     self._take_events(unread, behind, since_us)
                 self._save_unread()  # before a bookmark passes them
                 if unread:
                     bookmarks.save(unread)
+                for reader, own, take in marked:
+                    batches.append(reader.poll(0))
+                    if unread := own.unread(batches[-1]):
+                        take(unread)
+                        self._save_unread()
+                        own.save(unread)
+                if health:
+                    self._alerts.add_health(health_in(health.poll(0)))
                 if not features.behind:
                     self._zones.expect(expected, time.monotonic())
                     expected, self.broker, self.problem = [], "connected", None
@@ -108,6 +142,16 @@ class TopicFollower(threading.Thread):
                     maintain_at_s = time.monotonic() + MAINTENANCE_S
                 if max(map(len, batches)) < BATCH:
                     self._stopping.wait(PAUSE_S)
+
+    def _optional(self, stack: ExitStack, topic: str, **start: Any) -> Reader | None:
+        """The ACLs of a site that began with 0.1 do not have the later topics."""
+        try:
+            return stack.enter_context(Reader(self._settings, topic, **start))
+        except Unavailable:
+            raise
+        except UserError as error:
+            self.refusal = f"{error}, so Day or the alerts are missing here. Allow it, and restart the page"
+            return None
 
     def _look(self) -> Cluster:
         cluster = self._view.look()
@@ -140,20 +184,35 @@ class TopicFollower(threading.Thread):
         self._store.add_silhouettes(shown)
 
     def _take_events(self, messages: list[Message], behind: bool, since_us: int) -> None:
-        events = list(decoded(EVENT, messages, self.newer))
+        found = [(event, appended_us(each)) for each in messages for event in decoded(EVENT, [each], self.newer)]
+        events, sent_us = [event for event, _ in found], {event.id: time_us for event, time_us in found}
         started = [event for event in events if event.phase == "started"]
         missing_us = [time_us for event in started if (time_us := self._buffer.lost_since_us(event, since_us))]
         if behind:  # these happened while nobody was reading
             missing_us += [*map(appended_us, messages), *(event.start_us for event in events if not event.replayed)]
         if missing_us:
             self._note_missing_silhouettes(min(missing_us) - CLIP_US)
-        changed = self._store.add_events(events, now_us())
+        changed = self._store.add_events(events, now_us(), sent_us)
         self._store.add_silhouettes(self._buffer.around(changed))
-        self._zones.events_changed(event.zone for event in changed)
+        self._store.note_progress(self._zones.take_progress())
+        self._zones.events_changed(changed, time.monotonic(), now_us())
+
+    def _take_presence(self, messages: list[Message]) -> None:
+        add_presence(self._store, decoded(PRESENCE, messages, self.newer))
+
+    def _take_alerts(self, messages: list[Message]) -> None:
+        for alert in self._alerts.add(changes_in(messages)):
+            if alert.is_open:
+                self._store.add_silhouettes(self._buffer.between(alert.zone, *alert_span(alert.time_us)))
 
     def _maintain(self, caught_up: bool) -> None:
         self._store.trim(now_us())
+        self._store.note_progress(self._zones.take_progress())
+        if time.monotonic() - self._zones_saved_s > SAVE_ZONES_S:
+            self._store.add_zones(self._zones.known_until_us())
+            self._zones_saved_s = time.monotonic()
         self._zones.forget_old(time.monotonic())
+        self._alerts.maintain()
         if not caught_up or (self._recovery and self._recovery.is_alive()):
             return
         # Two notes, so that silhouettes that go missing during a recovery are not forgotten when it ends.

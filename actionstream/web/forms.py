@@ -1,9 +1,11 @@
 """What the browser may ask for, with its limits."""
 
+from datetime import date
 from typing import Annotated, Self
+from zoneinfo import ZoneInfo
 
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from schemas.codec import LAST_TIME_US, MAX_NAME_LENGTH
 from schemas.errors import UserError
@@ -13,6 +15,8 @@ from schemas.text import explain
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Integer = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+Action = Annotated[str, AfterValidator(action_name)]
+Options = Annotated[dict[Name, Name], Field(max_length=50)]
 Time = Annotated[int, Field(ge=0, le=LAST_TIME_US)]
 
 
@@ -44,11 +48,32 @@ class Filters(Form):
     to_us: Integer | None = None
     confidence: float | None = None
     replayed: bool | None = None
+    last_number: Integer | None = None
 
 
 class EventPage(Filters):
     before_us: Integer | None = None
     before_number: Integer = 0
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+
+
+class OverviewQuery(Form):
+    wait: bool = False
+
+
+class DayQuery(Form):
+    zone: Name | None = None
+    day: Annotated[date, Field(ge=date(1970, 1, 9), lt=date(9000, 1, 1))]
+    timezone: ZoneInfo
+
+
+class Verdict(ById):
+    action: Action | None = None  # what it really was; None if it was right
+
+
+class Acknowledgement(ById):
+    by: Annotated[str, Field(max_length=64)] = ""
+    false_alarm: bool = False
 
 
 class TimeRange(ByName):
@@ -65,11 +90,9 @@ class TimeRange(ByName):
 class Span(Form):
     start_s: Annotated[float, Field(ge=0, lt=1e9)]
     end_s: Annotated[float, Field(lt=1e9)]
-    action: str
+    action: Action
     facing_deg: Annotated[float, Field(gt=-1e9, lt=1e9)] | None = None
     subject: Annotated[int, Field(ge=0, lt=10**9)] | None = None
-
-    _spelling = field_validator("action")(action_name)
 
     @model_validator(mode="after")
     def _forwards(self) -> Self:
@@ -91,7 +114,16 @@ class Record(Form):
 class Train(Form):
     recordings: Annotated[list[str], Field(min_length=1)]
     method: Name = "default"
-    options: Annotated[dict[Name, Name], Field(max_length=50)] = {}
+    options: Options = {}
+
+
+class Retrain(ById):
+    recordings: list[str] = []
+    options: Options = {}
+
+
+class ModelName(ById):
+    name: Annotated[str, Field(max_length=64)]
 
 
 class Publish(ById):

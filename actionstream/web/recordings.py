@@ -99,10 +99,10 @@ class Recordings:
                 raise Conflict("the label file was changed elsewhere while you worked on it")
             return _version(path)
 
-    def delete(self, name: str) -> None:
+    def files_of(self, name: str) -> list[Path]:
+        """The recording, its labels, and the label files that were kept when the page rewrote them."""
         path = self.path(name)
-        path.unlink()
-        labels_path(path).unlink(missing_ok=True)
+        return [path, *(each for each in self.folder.iterdir() if each.name.startswith(labels_path(path).name))]
 
 
 def _labels(recording: Path) -> list[Label]:

@@ -11,33 +11,52 @@ from aiohttp.typedefs import Handler
 
 from actionstream.web import forms
 from actionstream.web.access import HEADERS, AccessControl, check_site, is_loopback
+from actionstream.web.alerts import Alerts
 from actionstream.web.assets import Assets
 from actionstream.web.capture import Capture
 from actionstream.web.follower import TopicFollower
 from actionstream.web.layout import STORE_FILE
+from actionstream.web.marks import Marks
 from actionstream.web.model_catalog import ModelCatalog
 from actionstream.web.recordings import Conflict, Recordings
+from actionstream.web.review_routes import ReviewRoutes
+from actionstream.web.setup.routes import SetupRoutes
+from actionstream.web.setup.rules_file import RulesFile
+from actionstream.web.setup.site_file import SiteFile
 from actionstream.web.store import Bounds, EventStore
 from actionstream.web.teach_routes import TeachRoutes
 from actionstream.web.token import page_token
 from actionstream.web.trainer import Trainer
+from actionstream.web.trash import Trash
 from actionstream.web.view_routes import ViewRoutes
 from actionstream.web.zones import Zones
 from schemas.errors import UserError
 from schemas.settings import Settings
 
 MAX_BODY_BYTES = 2_000_000
+EMPTY_TRASH_S = 3600
 ACCESS = web.AppKey("access", AccessControl)
 
 
-def make_app(settings: Settings, folder: Path, bounds: Bounds) -> web.Application:
+def make_app(
+    settings: Settings,
+    folder: Path,
+    bounds: Bounds,
+    site: Path | None = None,
+    rules: Path | None = None,
+    marks: Path | None = None,
+) -> web.Application:
+    """Set-up edits `site` and `rules`."""
     assets, folder = Assets(), folder.absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     store, zones = EventStore(folder / STORE_FILE, bounds), Zones()
     access = AccessControl(page_token(settings, folder), store)
-    follower = TopicFollower(settings, store, zones)
-    recordings, catalog = Recordings(folder / "recordings"), ModelCatalog(settings, folder / "models")
-    capture, trainer = Capture(settings, recordings.folder), Trainer(catalog.folder)
+    alerts, trash = Alerts(store), Trash(folder)
+    follower = TopicFollower(settings, store, zones, alerts)
+    recordings, catalog = Recordings(folder / "recordings"), ModelCatalog(settings, folder / "models", store, trash)
+    capture, trainer = Capture(settings, recordings.folder), Trainer(catalog)
+    marked = Marks(settings, store, catalog, (marks or folder / "marks").absolute())
+    site_file, rules_file = SiteFile(site) if site else None, RulesFile(rules) if rules else None
 
     @web.middleware
     async def check_access(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -66,7 +85,9 @@ def make_app(settings: Settings, folder: Path, bounds: Bounds) -> web.Applicatio
 
     async def running(_: web.Application) -> AsyncIterator[None]:
         follower.start()
+        emptying = asyncio.create_task(_empty_regularly(trash))
         yield
+        emptying.cancel()
         await asyncio.gather(trainer.cancel(), asyncio.to_thread(capture.stop), asyncio.to_thread(follower.stop))
         store.close()
 
@@ -74,8 +95,10 @@ def make_app(settings: Settings, folder: Path, bounds: Bounds) -> web.Applicatio
     app[ACCESS] = access
     app.add_routes([web.get("/", index), web.get("/static/{name}", assets.file)])
     app.add_routes([web.post("/api/session", sign_in), web.delete("/api/session", sign_out)])
-    app.add_routes(ViewRoutes(follower, zones, store).routes())
-    app.add_routes(TeachRoutes(follower, recordings, capture, trainer, catalog).routes())
+    app.add_routes(ViewRoutes(follower, zones, store, alerts, catalog, site_file, rules is not None).routes())
+    app.add_routes(ReviewRoutes(settings, follower, zones, store, marked, alerts).routes())
+    app.add_routes(TeachRoutes(follower, recordings, capture, trainer, catalog, marked, trash).routes())
+    app.add_routes(SetupRoutes(site_file, rules_file).routes())
     app.on_response_prepare.append(_add_headers)
     app.cleanup_ctx.append(running)
     return app
@@ -96,13 +119,19 @@ def serve(app: web.Application, listener: socket.socket, on_ready: Callable[[], 
     )
 
 
+async def _empty_regularly(trash: Trash) -> None:
+    while True:
+        await asyncio.to_thread(trash.remove_old)
+        await asyncio.sleep(EMPTY_TRASH_S)
+
+
 async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         response = await handler(request)
     except UserError as error:
         return web.Response(status=409 if isinstance(error, Conflict) else 400, text=str(error))
     except (OSError, sqlite3.Error) as error:
-        return web.Response(status=500, text=f"the page's folder cannot be used: {error}")
+        return web.Response(status=500, text=f"a file cannot be used: {error}")
     if isinstance(response, web.Response) and response.body and not is_loopback(request.remote or ""):
         response.enable_compression()
     return response

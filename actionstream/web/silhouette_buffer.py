@@ -37,6 +37,10 @@ class SilhouetteBuffer:
             seconds |= {(event.zone, second) for second in range(first_us // SECOND_US, last_us // SECOND_US + 1)}
         return [record for key in seconds for record in self._seconds.get(key, ())]
 
+    def between(self, zone: str, first_us: int, last_us: int) -> list[Features]:
+        seconds = range(first_us // SECOND_US, last_us // SECOND_US + 1)
+        return [record for second in seconds for record in self._seconds.get((zone, second), ())]
+
     def lost_since_us(self, event: Event, reading_since_us: int) -> int | None:
         """If the event came too late for its silhouettes, about when the broker received them."""
         first_us, _ = clip_span(event.start_us, event.end_us)

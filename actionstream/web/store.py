@@ -208,11 +208,12 @@ class EventStore:
             )
             return [_event(row) for row in rows]
 
-    def count(self, wanted: Selection) -> int:
+    def count(self, wanted: Selection, after_number: int | None = None) -> int:
+        # The few events after a number are found fastest by that number, whatever the filters.
+        source = "events WHERE" if after_number is None else "events NOT INDEXED WHERE number > :after AND"
         with self.transaction() as database:
-            return int(
-                database.execute(f"SELECT count(*) FROM events WHERE {wanted.where()}", vars(wanted)).fetchone()[0]
-            )
+            query = f"SELECT count(*) FROM {source} {wanted.where()}"
+            return int(database.execute(query, vars(wanted) | {"after": after_number}).fetchone()[0])
 
     def last_number(self) -> int:
         with self.transaction() as database:
@@ -244,13 +245,26 @@ class EventStore:
             )
             return [row[0] for row in rows]
 
-    def clip(self, event_id: str) -> tuple[dict[str, Any], list[Features]] | None:
+    def clip(self, event_id: str) -> tuple[dict[str, Any], list[Features]]:
         with self.transaction() as database:
             event = database.execute(f"SELECT {_COLUMNS} FROM events WHERE id = ?", (event_id,)).fetchone()
             if not event:
-                return None
+                raise UserError("the store no longer has this event")
             rows = database.execute("SELECT record FROM silhouettes WHERE event = ? ORDER BY start_us", (event[0],))
             return _event(event), [FEATURES.decode(row[0]) for row in rows]
+
+
+def as_event(row: dict[str, Any], end_us: int | None = None) -> Event:
+    """`end_us` stands in for an end that is missing."""
+    same = ("id", "zone", "action", "start_us", "detected_us", "confidence", "cameras", "model", "replayed", "subject")
+    end_us = row["end_us"] or end_us
+    return Event(
+        phase="ended" if end_us else "started",
+        end_us=end_us,
+        decided_us=row["known_us"],
+        areas=row["areas"],
+        **{name: row[name] for name in same},
+    )
 
 
 def _event(row: sqlite3.Row) -> dict[str, Any]:

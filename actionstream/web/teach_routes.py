@@ -1,6 +1,7 @@
 """The HTTP routes of the Teach view."""
 
 from asyncio import to_thread
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from aiohttp import web
 from actionstream.web import forms
 from actionstream.web.capture import Capture
 from actionstream.web.follower import TopicFollower
+from actionstream.web.marks import Marks
 from actionstream.web.model_catalog import ModelCatalog
 from actionstream.web.recordings import Recordings
 from actionstream.web.trainer import Trainer
+from actionstream.web.training_options import check_options, describe_options
+from actionstream.web.trash import Trash
 from models.registry import ALL_METHODS
 from schemas.errors import UserError
 from schemas.labels import Label
@@ -27,6 +31,8 @@ class TeachRoutes:
     capture: Capture
     trainer: Trainer
     catalog: ModelCatalog
+    marks: Marks
+    trash: Trash
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -41,7 +47,13 @@ class TeachRoutes:
             web.get("/api/labels.csv", self.download_labels),
             web.post("/api/training", self.train),
             web.delete("/api/training", self.cancel_training),
+            web.post("/api/retraining", self.retrain),
+            web.get("/api/options", self.options),
+            web.post("/api/deleted", self.restore),
+            web.delete("/api/deleted", self.remove_for_good),
             web.get("/api/models", self.models),
+            web.put("/api/model", self.rename_model),
+            web.delete("/api/model", self.delete_model),
             web.get("/api/model", self.download_model),
             web.post("/api/publish", self.publish),
         ]
@@ -51,13 +63,11 @@ class TeachRoutes:
             raise UserError("this recording is still being made; stop it first")
         return self.recordings.path(name)
 
-    def _need_broker(self) -> None:
-        if self.follower.broker != "connected":
-            raise UserError("the broker does not answer; try again once it is back")
-
     async def status(self, _: web.Request) -> web.Response:
         running = self.capture.status()
-        listing = await to_thread(self.recordings.listing)
+        listing, marks, deleted = await to_thread(
+            lambda: (self.recordings.listing(), self.marks.all(), self.trash.listing())
+        )
         return web.json_response(
             {
                 "folder": str(self.recordings.folder),
@@ -65,13 +75,16 @@ class TeachRoutes:
                 "capture": running,
                 "capture_problem": self.capture.problem,
                 "training": self.trainer.status,
+                "marks": Counter(mark.verdict for mark in marks.values()),
+                "marked_zones": sorted({mark.zone for mark in marks.values() if mark.input is None}),
+                "deleted": deleted,
                 "methods": list(ALL_METHODS),
             }
         )
 
     async def record(self, request: web.Request) -> web.Response:
         asked = await forms.parse(request, forms.Record)
-        self._need_broker()
+        self.follower.need_broker()
         self.capture.start(asked.zone, asked.person)
         return web.json_response({})
 
@@ -85,7 +98,16 @@ class TeachRoutes:
         return web.json_response(description | {"known_actions": self.catalog.starter_actions})
 
     async def delete_recording(self, request: web.Request) -> web.Response:
-        self.recordings.delete(self._finished((await forms.parse(request, forms.ByName)).name).stem)
+        name = self._finished((await forms.parse(request, forms.ByName)).name).stem
+        self.trash.put("recordings", self.recordings.files_of(name))
+        return web.json_response({})
+
+    async def restore(self, request: web.Request) -> web.Response:
+        self.trash.restore((await forms.parse(request, forms.ById)).id)
+        return web.json_response({})
+
+    async def remove_for_good(self, request: web.Request) -> web.Response:
+        self.trash.remove((await forms.parse(request, forms.ById)).id)
         return web.json_response({})
 
     async def download_recording(self, request: web.Request) -> web.FileResponse:
@@ -109,9 +131,21 @@ class TeachRoutes:
 
     async def train(self, request: web.Request) -> web.Response:
         asked = await forms.parse(request, forms.Train)
-        paths = [str(self._finished(name)) for name in sorted(set(asked.recordings))]
-        self.trainer.start(paths, asked.method, asked.options)
+        options = await to_thread(check_options, asked.method, asked.options)
+        self.trainer.train([self._finished(name) for name in sorted(set(asked.recordings))], asked.method, options)
         return web.json_response({})
+
+    async def retrain(self, request: web.Request) -> web.Response:
+        asked = await forms.parse(request, forms.Retrain)
+        running = await to_thread(self.catalog.model, asked.id)
+        options = await to_thread(check_options, running.method, asked.options)
+        paths = [self._finished(name) for name in sorted(set(asked.recordings))]
+        self.trainer.retrain(paths, self.marks.folder, running, options)
+        return web.json_response({})
+
+    async def options(self, request: web.Request) -> web.Response:
+        method = (await forms.parse(request, forms.ByName)).name
+        return web.json_response({"options": await to_thread(describe_options, method)})
 
     async def cancel_training(self, _: web.Request) -> web.Response:
         await self.trainer.cancel()
@@ -120,12 +154,23 @@ class TeachRoutes:
     async def models(self, _: web.Request) -> web.Response:
         return web.json_response({"models": await to_thread(self.catalog.listing, self.follower.broker == "connected")})
 
+    async def rename_model(self, request: web.Request) -> web.Response:
+        asked = await forms.parse(request, forms.ModelName)
+        await to_thread(self.catalog.rename, asked.id, " ".join(asked.name.split()))
+        return web.json_response({})
+
+    async def delete_model(self, request: web.Request) -> web.Response:
+        asked = await forms.parse(request, forms.ById)
+        self.follower.need_broker()  # only it knows whether the model is in use
+        await to_thread(self.catalog.delete, asked.id)
+        return web.json_response({})
+
     async def download_model(self, request: web.Request) -> web.Response:
         model = await to_thread(self.catalog.model, (await forms.parse(request, forms.ById)).id)
         return web.Response(body=model.data, headers=DOWNLOAD)
 
     async def publish(self, request: web.Request) -> web.Response:
         asked = await forms.parse(request, forms.Publish)
-        self._need_broker()
+        self.follower.need_broker()
         await to_thread(self.catalog.publish, asked.id, asked.zone)
         return web.json_response({})

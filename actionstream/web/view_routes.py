@@ -1,5 +1,6 @@
-"""The HTTP routes of the Live and Review views."""
+"""The HTTP routes of the Overview, Live and Day views."""
 
+import asyncio
 import time
 from asyncio import to_thread
 from dataclasses import dataclass
@@ -7,14 +8,16 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from actionstream.web import forms
-from actionstream.web.export import csv_chunks
+from actionstream.web.alerts import Alerts
+from actionstream.web.days import week_of
 from actionstream.web.follower import TopicFollower
-from actionstream.web.silhouettes import views_of
-from actionstream.web.store import EventStore, Selection
+from actionstream.web.model_catalog import ModelCatalog
+from actionstream.web.setup.site_file import SiteFile
+from actionstream.web.store import EventStore
 from actionstream.web.zones import Zones
-from schemas.errors import UserError
+from schemas.running_site import read_report
 
-PAGE = 50
+WAIT_S = 1
 
 
 @dataclass
@@ -22,52 +25,53 @@ class ViewRoutes:
     follower: TopicFollower
     zones: Zones
     store: EventStore
+    alerts: Alerts
+    catalog: ModelCatalog
+    site: SiteFile | None
+    has_rules: bool
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/overview", self.overview),
             web.get("/api/live", self.live),
-            web.get("/api/events", self.events),
-            web.get("/api/summary", self.summary),
-            web.get("/api/clip", self.clip),
-            web.get("/api/events.csv", self.export),
+            web.get("/api/week", self.week),
+            web.get("/api/actions", self.actions),
         ]
 
-    async def overview(self, _: web.Request) -> web.Response:
-        problems = [each for each in (self.follower.problem, self.follower.newer.problem) if each]
-        zones = self.zones.overview(time.monotonic())
-        return web.json_response({"broker": self.follower.broker, "problems": problems, "zones": zones})
+    async def overview(self, request: web.Request) -> web.Response:
+        if (await forms.parse(request, forms.OverviewQuery)).wait:  # a hidden tab's timers can sleep for a minute
+            await asyncio.sleep(WAIT_S)
+        if self.site and (cameras := self.site.changed_cameras()) is not None:
+            self.zones.plan(cameras, time.monotonic())
+        follower, service = self.follower, read_report(self.store.path.parent) or {}
+        self.zones.note_cameras(service.get("cameras", []))
+        refused = (service.get("site") or {}).get("refused") or (self.site and self.site.problem)
+        wrong_site = refused and f"the site file is wrong, so changes to it have no effect: {refused}"
+        problems = (follower.problem, follower.newer.problem, follower.refusal, wrong_site)
+        return web.json_response(
+            {
+                "broker": follower.broker,
+                "problems": list(filter(None, problems)),
+                "zones": self.zones.overview(time.monotonic()),
+                "events_revision": self.zones.events_revision,
+                "alerts": self.alerts.overview(),
+                "model_names": self.catalog.names,
+                "setup": {"site": self.site is not None, "rules": self.has_rules},
+            }
+        )
 
     async def live(self, request: web.Request) -> web.Response:
         asked = await forms.parse(request, forms.LiveQuery)
         return web.json_response(self.zones.detail(asked.zone, asked.after, time.monotonic()))
 
-    async def events(self, request: web.Request) -> web.Response:
-        asked = await forms.parse(request, forms.EventPage)
-        before = None if asked.before_us is None else (asked.before_us, asked.before_number)
-        events = await to_thread(self.store.events, _selection(asked), PAGE + 1, before)
-        return web.json_response({"events": events[:PAGE], "more": len(events) > PAGE})
+    async def actions(self, _: web.Request) -> web.Response:
+        """Those that the starter or a taught model knows, or that have been seen."""
+        known = await to_thread(lambda: {*self.catalog.actions(), *self.store.names()["actions"]})
+        return web.json_response({"actions": sorted(known)})
 
-    async def summary(self, request: web.Request) -> web.Response:
-        wanted = _selection(await forms.parse(request, forms.Filters))
-        return web.json_response(await to_thread(lambda: {"count": self.store.count(wanted), **self.store.names()}))
-
-    async def clip(self, request: web.Request) -> web.Response:
-        found = await to_thread(self.store.clip, (await forms.parse(request, forms.ById)).id)
-        if not found:
-            raise UserError("the store no longer has this event")
-        event, records = found
-        return web.json_response({"event": event, "views": await to_thread(views_of, records)})
-
-    async def export(self, request: web.Request) -> web.StreamResponse:
-        chunks = csv_chunks(self.store, _selection(await forms.parse(request, forms.Filters)))
-        response = web.StreamResponse(headers={"Content-Disposition": 'attachment; filename="events.csv"'})
-        response.content_type, response.charset = "text/csv", "utf-8"
-        await response.prepare(request)
-        while chunk := await to_thread(next, chunks, b""):
-            await response.write(chunk)
-        return response
-
-
-def _selection(asked: forms.Filters) -> Selection:
-    return Selection(**{name: getattr(asked, name) for name in forms.Filters.model_fields})
+    async def week(self, request: web.Request) -> web.Response:
+        asked = await forms.parse(request, forms.DayQuery)
+        known_us = await to_thread(self.store.zones) | self.zones.known_until_us()
+        zone = asked.zone
+        days = await to_thread(week_of, self.store, zone, asked.day, asked.timezone, known_us.get(zone)) if zone else []
+        return web.json_response({"days": days, "zones": sorted(known_us, key=str.casefold)})

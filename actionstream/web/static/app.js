@@ -1,62 +1,80 @@
-// The frame of the page: which view is open, and whether the server and the broker answer.
+// Which view is open, and the overview that every view is told of each second.
 
-import { get, repeat } from "./api.js";
-import { fill, notice, show } from "./dom.js";
+import { NO_ANSWER, poll, sleep } from "./api.js";
+import { cameraView } from "./camera.js";
+import { dayView } from "./day.js";
+import { fill } from "./dom.js";
+import { showFrame } from "./frame.js";
+import { asUnknown, link } from "./health.js";
 import { labelView } from "./labeller.js";
 import { liveView } from "./live.js";
+import { overviewView } from "./overview.js";
 import { reviewView } from "./review.js";
+import { setupView } from "./setup.js";
 import { teachView } from "./teach.js";
 
 const VIEWS = new Map([
+  ["overview", { tab: "Overview", open: overviewView }],
   ["live", { tab: "Live", open: liveView }],
+  ["day", { tab: "Day", open: dayView }],
   ["review", { tab: "Review", open: reviewView }],
   ["teach", { tab: "Teach", open: teachView }],
   ["label", { tab: "Teach", open: labelView }],
+  ["setup", { tab: "Set-up", open: setupView }],
+  ["camera", { tab: "Set-up", open: cameraView }],
 ]);
+const POLL_MS = 1000;
+const SILENT_MS = 3000; // without an answer for this long, the server counts as gone
 
-let leaving = new AbortController();
-let overview = null;
-let onOverview = null;
+let view, leaving = new AbortController(), onOverview = null;
+let overview = null, failure = null, answeredAt = Date.now();
 
 function route() {
   const [name, ...rest] = location.hash.slice(1).split("?");
-  const view = VIEWS.get(name) ?? VIEWS.get("live");
+  view = VIEWS.get(name) ?? VIEWS.get("overview");
   leaving.abort();
   leaving = new AbortController();
   onOverview = null;
-  for (const link of document.querySelectorAll(".top nav a")) {
-    link.ariaCurrent = link.textContent === view.tab ? "page" : null;
+  for (const tab of document.querySelectorAll(".top nav a")) {
+    tab.ariaCurrent = tab.textContent === view.tab ? "page" : null;
   }
-  document.title = `${view.tab} · actionstream`;
   const page = {
     values: Object.fromEntries(new URLSearchParams(rest.join("?"))),
     signal: leaving.signal,
     watchOverview: (listener) => (onOverview = listener),
   };
-  fill(document.getElementById("view"), view.open(page));
+  const main = document.getElementById("view"), hadFocus = main.contains(document.activeElement);
+  fill(main, view.open(page));
+  if (hadFocus) main.focus({ preventScroll: true });
   scrollTo(0, 0);
-  if (overview) onOverview?.(overview);
+  announce();
 }
 
-function report(text, tone, problems) {
-  const connection = document.getElementById("connection");
-  show(connection, text, () => text);
-  connection.dataset.tone = tone;
-  show(document.getElementById("problems"), problems, () => problems.map((problem) => notice("bad", problem)));
+function announce() {
+  const silence = failure ?? (Date.now() - answeredAt > SILENT_MS ? NO_ANSWER : null);
+  link.lost = Boolean(silence) || (overview !== null && overview.broker !== "connected");
+  showFrame(view.tab, overview, silence);
+  if (overview) onOverview?.(link.lost ? { ...overview, zones: overview.zones.map(asUnknown) } : overview);
 }
 
-async function refresh() {
-  try {
-    overview = await get("overview");
-  } catch (error) {
-    if (error.status === 401) location.reload();
-    return report("No server", "bad", [error.message]);
+/** It goes on in a hidden tab, for the sound. The server then keeps the pace, because that tab's timers are slowed. */
+async function follow() {
+  while (true) {
+    const wait = document.hidden && overview !== null;
+    try {
+      [overview, failure] = [await poll("overview", { wait: wait || null }), null];
+      answeredAt = Date.now();
+    } catch (error) {
+      if (error.status === 401) return location.reload();
+      failure = error.message;
+    }
+    queueMicrotask(announce); // a fault in one view must not end this loop
+    if (failure || !wait) await sleep(POLL_MS);
   }
-  const states = { connecting: ["Connecting", "idle"], connected: ["Connected", "good"], away: ["No broker", "bad"] };
-  report(...states[overview.broker], overview.problems);
-  onOverview?.(overview);
 }
 
+if (location.search) history.replaceState(null, "", location.pathname + location.hash); // the token is in a cookie now
 addEventListener("hashchange", route);
+follow();
+setInterval(() => Date.now() - answeredAt > SILENT_MS && announce(), 250);
 route();
-repeat(new AbortController().signal, 1000, refresh);

@@ -25,10 +25,27 @@ export function fill(element, ...children) {
 
 const shown = new WeakMap();
 
-/** Rebuilds only when `data` has changed, which leaves focus and selected text alone. */
+const FOCUSABLE = ":is(a[href], button, input, select, summary, [tabindex='0']):not(:disabled)";
+const identity = (control) => `${control.tagName} ${control.ariaLabel ?? control.textContent}`;
+
+/** If `update` removes or moves the control that has the focus, the one that took its place gets it. */
+export function keepingFocus(element, update) {
+  const focused = document.activeElement;
+  if (!element.contains(focused)) return update();
+  const place = [...element.querySelectorAll(FOCUSABLE)].indexOf(focused);
+  update();
+  if (document.activeElement === focused) return;
+  const now = [...element.querySelectorAll(FOCUSABLE)].filter((control) => control.checkVisibility());
+  const alike = now.filter((control) => identity(control) === identity(focused));
+  const next = focused.isConnected ? focused : alike.length === 1 ? alike[0] : now[Math.min(place, now.length - 1)];
+  if (!next) element.parentElement.tabIndex = -1; // so that Tab goes on from here
+  (next ?? element.parentElement).focus({ preventScroll: true });
+}
+
+/** Rebuilds only when `data` has changed, which leaves selected text alone. */
 export function show(element, data, make) {
   const key = JSON.stringify(data);
-  if (shown.get(element) !== key) fill(element, make(data));
+  if (shown.get(element) !== key) keepingFocus(element, () => fill(element, make(data)));
   shown.set(element, key);
 }
 
@@ -43,8 +60,18 @@ export function showEach(parent, items, keyOf, make, content) {
     show(child, item, (data) => content(data, child));
     return child;
   });
-  old.forEach((child) => child.remove());
-  children.forEach((child, at) => parent.children[at] === child || parent.insertBefore(child, parent.children[at]));
+  keepingFocus(parent, () => {
+    old.forEach((child) => child.remove());
+    children.forEach((child, at) => parent.children[at] === child || parent.insertBefore(child, parent.children[at]));
+  });
+}
+
+/** Shows `second` in place of `first`, or the reverse. The focus goes along. */
+export function swap(first, second, showSecond) {
+  const [coming, going] = showSecond ? [second, first] : [first, second];
+  const hadFocus = going.contains(document.activeElement);
+  [coming.hidden, going.hidden] = [false, true];
+  if (hadFocus) [...coming.querySelectorAll("button")].at(-1)?.focus({ preventScroll: true });
 }
 
 /** `choices` are [value, text]. The choice that was made stays, even if it is no longer offered. */
@@ -61,7 +88,7 @@ export const state = (text, tone) => h("span.state", { "data-tone": tone }, text
 export const card = (title, ...body) => h("section.card", {}, h("h2", {}, title), body);
 
 /** The server's messages are written to follow "error: ". */
-export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/\.?$/, ".");
+export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/(?<![.?])$/, ".");
 
 /** Messages put commands between backticks. */
 const prose = (text) => sentence(text).split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
@@ -85,6 +112,40 @@ export async function attempt(place, work) {
   }
 }
 
+/** Like `attempt`, and `button` takes no second press meanwhile. It stays enabled, or it would lose the focus. */
+export async function busy(button, place, work) {
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true";
+  await attempt(place, work);
+  button.ariaDisabled = null;
+}
+
+const DOUBLE_TAP_MS = 400;
+let lastTap = -Infinity;
+
+/** For a button in a list that closes up: the second half of a double click would hit the next row's. */
+export const once = (act) => (event) => {
+  const doubleTap = event.pointerType === "touch" && event.timeStamp - lastTap < DOUBLE_TAP_MS;
+  lastTap = event.timeStamp;
+  if (event.detail < 2 && !doubleTap) act(event);
+};
+
+/** A modal dialog, which is a sheet on a phone. `content` is given a signal that aborts when it closes. */
+export function openSheet(label, signal, content) {
+  const [dialog, closing] = [h("dialog", { "aria-label": label }), new AbortController()];
+  const close = () => {
+    dialog.close();
+    dialog.remove();
+    closing.abort();
+  };
+  dialog.addEventListener("close", close);
+  dialog.addEventListener("mousedown", (event) => event.target === dialog && !dialog.querySelector("form") && close());
+  signal.addEventListener("abort", close, { signal: closing.signal });
+  document.body.append(fill(dialog, h("div.stack", {}, content(closing.signal, close))));
+  dialog.showModal();
+  return closing.signal;
+}
+
 export function eachFrame(signal, draw) {
   let last = performance.now();
   requestAnimationFrame(function next(now) {
@@ -100,7 +161,7 @@ export function shortcuts(signal, actions) {
   const onKey = (event) => {
     const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key?.toLowerCase();
     const taken = event.target.closest("input:not([type=range]), select") || event.altKey;
-    const pressing = key === " " && event.target.closest("button, summary");
+    const pressing = key === " " && event.target.closest("button:not(.plain), summary");
     if (taken || pressing || !Object.hasOwn(actions, key)) return;
     event.preventDefault();
     actions[key](event);

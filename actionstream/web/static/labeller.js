@@ -1,8 +1,10 @@
 // Teach, second step: mark on a recording when each action starts and ends.
 
 import { address, get } from "./api.js";
-import { attempt, card, emptyState, fill, h, named, notice, offer, sentence, shortcuts, show, showEach, state, table } from "./dom.js";
-import { SECOND, actionChip, counted } from "./format.js";
+import { actionPicker } from "./action-picker.js";
+import { attempt, card, emptyState, fill, h, notice, sentence, shortcuts, show, state } from "./dom.js";
+import { SECOND, actionChip, breakable, counted } from "./format.js";
+import { labelTable } from "./label-table.js";
 import { openLabels } from "./labels.js";
 import { Player } from "./player.js";
 import { Track } from "./track.js";
@@ -17,7 +19,7 @@ const KEYS = [
   ["I", "mark the start"],
   ["O", "mark the end"],
   ["Del", "remove the span here"],
-  ["Ctrl+Z", "undo"],
+  ["Ctrl+Z", "undo; with Shift, redo"],
 ];
 
 const rounded = (seconds) => Number(seconds.toFixed(2));
@@ -35,16 +37,28 @@ export function labelView({ values: { recording: name }, signal }) {
 function editor(name, recording, signal) {
   const { origin_us: origin, duration_s: length, cameras, motion } = recording;
   const labels = openLabels(name, recording);
-  const actions = [...new Set([...labels.all.map((label) => label.action), ...recording.actions])];
-  let action = actions[0], marked = null;
+  let marked = null;
 
   const [status, saving, problem] = [h("span", { role: "status" }), h("div"), h("div", { role: "alert" })];
-  const [choices, rows, total, marking] = [h("div.choices"), h("tbody"), h("span.hint"), h("span.hint.grow")];
-  const list = table(["Action", "Start, s", "End, s", ""], rows);
+  const [total, marking] = [h("span.hint"), h("span.hint.grow")];
   const none = h("p.hint", {}, "Mark each action from its start to its end. Time left unmarked teaches what is no action.");
-  const undo = h("button", { onclick: () => labels.undo() }, "Undo");
+  const [undo, redo] = [h("button", { onclick: () => labels.undo() }, "Undo"), h("button", { onclick: () => labels.redo() }, "Redo")];
+  // With the focus on a button or a field, Space and the arrows would go to it.
+  const toKeys = () => track.element.focus({ preventScroll: true });
+  const thenKeys = (act) => () => (act(), toKeys());
 
-  const track = new Track({ length, motion, onSeek: (seconds) => player.seek(seconds), onDrag: addSpan });
+  const seek = (seconds) => player.seek(seconds);
+  const picker = actionPicker([...labels.all.map((label) => label.action), ...recording.actions], recording.known_actions, () => {
+    toKeys();
+    showLabels();
+  });
+  const spans = labelTable(labels, length, seek);
+  const reach = (label, key) => labels.reach(label, key, length);
+  const onResize = (label, key, seconds) => {
+    const [least, most] = reach(label, key);
+    attempt(problem, () => labels.edit(label, { [key]: Math.min(Math.max(rounded(seconds), least), most) }));
+  };
+  const track = new Track({ length, motion, onSeek: seek, onDrag: addSpan, reach, onResize });
   const onFrame = (seconds) => {
     track.showTime(seconds, marked);
     return fetchAround(seconds);
@@ -54,63 +68,22 @@ function editor(name, recording, signal) {
 
   function addSpan(from, to) {
     attempt(problem, () => {
+      const action = picker.chosen();
       if (!action) throw new Error("Name the action first, under Action.");
       if (from === null) throw new Error("Mark the start first.");
-      labels.put({ start_s: rounded(Math.min(from, to)), end_s: rounded(Math.max(from, to)), action, facing_deg: null });
+      const covered = labels.add({ start_s: rounded(Math.min(from, to)), end_s: rounded(Math.max(from, to)), action, facing_deg: null });
+      if (covered.length) fill(problem, notice("warn", `The new span took time from ${counted(covered.length, "other")}. Undo brings that back.`));
       marked = null;
     });
   }
 
-  function chooseAction(chosen) {
-    action = chosen ?? action;
-    fill(marking, action ? ["as ", actionChip(action)] : "Name an action to begin.");
-    const items = actions.map((text, at) => ({ text, key: at + 1, current: text === action }));
-    const button = ({ text }) => h("button", { onclick: thenKeys(() => chooseAction(text)) });
-    showEach(choices, items, ({ text }) => text, button, ({ text, key, current }, element) => {
-      element.ariaPressed = current;
-      return [actionChip(text), key < 10 && h("kbd", {}, key)];
-    });
-  }
-
-  function addAction(event) {
-    event.preventDefault();
-    const text = newName.value.normalize().replace(/\s+/g, " ").replace(/\p{C}/gu, "").trim().toLowerCase();
-    if (!text) return;
-    if (/^[=+@-]/.test(text)) return fill(problem, notice("bad", "An action's name cannot start with = + - or @."));
-    if (!actions.includes(text)) actions.push(text);
-    newName.value = "";
-    chooseAction(text);
-    showLabels();
-  }
-
-  /** Rows stay and only their values change, so that editing one keeps the focus. */
-  function makeRow(at) {
-    const edit = (changed) => attempt(problem, () => labels.put({ ...labels.all[at], ...changed }, labels.all[at]));
-    const time = (key, text) => {
-      const input = h("input", { type: "number", min: 0, max: length, step: "any", "aria-label": text });
-      input.addEventListener("focus", () => player.seek(labels.all[at][key]));
-      input.addEventListener("change", () => {
-        edit({ [key]: Math.min(Math.max(input.valueAsNumber, 0), length) });
-        input.value = labels.all[at]?.[key];
-      });
-      return input;
-    };
-    const select = h("select", { "aria-label": "Action", onchange: () => edit({ action: select.value }) });
-    const remove = h("button.link", { onclick: () => labels.remove(labels.all[at]) }, "Remove");
-    return h("tr", {}, [select, time("start_s", "Start"), time("end_s", "End"), remove].map((part) => h("td", {}, part)));
-  }
-
   function showLabels() {
     track.showLabels(labels.all);
-    while (rows.children.length > labels.all.length) rows.lastChild.remove();
-    labels.all.forEach((label, at) => {
-      const row = rows.children[at] ?? rows.appendChild(makeRow(at));
-      const [select, start, end] = row.querySelectorAll("select, input");
-      offer(select, named(actions), label.action);
-      if (row.dataset.times === `${label.start_s} ${label.end_s}`) return; // somebody may be typing here
-      [start.value, end.value, row.dataset.times] = [label.start_s, label.end_s, `${label.start_s} ${label.end_s}`];
-    });
-    [list.hidden, none.hidden, undo.disabled] = [!labels.all.length, labels.all.length > 0, !labels.canUndo];
+    spans.update(picker.all());
+    show(marking, picker.chosen() ?? null, (action) => (action ? ["as ", actionChip(action)] : "Name an action to begin."));
+    none.hidden = labels.all.length > 0;
+    undo.ariaDisabled = labels.canUndo ? null : "true";
+    redo.ariaDisabled = labels.canRedo ? null : "true";
     total.textContent = counted(labels.all.length, "span");
     show(status, STATUSES[labels.status], (parts) => state(...parts));
     show(saving, [labels.status, labels.problem], ([now, why]) => {
@@ -121,11 +94,6 @@ function editor(name, recording, signal) {
     });
   }
 
-  // With the focus on a button or a field, Space and the arrows would go to it.
-  const thenKeys = (act) => (event) => {
-    act(event);
-    track.element.focus({ preventScroll: true });
-  };
   const markStart = thenKeys(() => (marked = player.seconds));
   const markEnd = thenKeys(() => addSpan(marked, player.seconds));
   const jump = (label) => label && player.seek(label.start_s);
@@ -134,21 +102,19 @@ function editor(name, recording, signal) {
     if (here) labels.remove(here);
   };
   shortcuts(signal, {
-    ...Object.fromEntries([..."123456789"].map((digit) => [digit, () => chooseAction(actions[digit - 1])])),
+    ...Object.fromEntries([..."123456789"].map((digit) => [digit, () => picker.press(digit)])),
     i: markStart,
     o: markEnd,
     escape: () => (marked = null),
     delete: removeHere,
     backspace: removeHere,
-    "ctrl+z": () => labels.undo(),
+    "ctrl+z": (event) => (event.shiftKey ? labels.redo() : labels.undo()),
+    "ctrl+y": () => labels.redo(),
     arrowup: () => jump(labels.all.findLast(({ start_s }) => start_s < player.seconds - 0.01)),
     arrowdown: () => jump(labels.all.find(({ start_s }) => start_s > player.seconds + 0.01)),
   });
 
-  const newName = h("input", { placeholder: "New action, such as wave", "aria-label": "New action", maxlength: 64, list: "known" });
-  const known = h("datalist", { id: "known" }, recording.known_actions.map((value) => h("option", { value })));
   labels.onChange = showLabels;
-  chooseAction();
   showLabels();
 
   const download = (path, suffix, text) => h("a", { href: address(path, { name }), download: name + suffix }, text);
@@ -159,9 +125,10 @@ function editor(name, recording, signal) {
     h("button", { onclick: markEnd }, "Mark end", h("kbd", {}, "O")),
     marking,
     undo,
+    redo,
   );
   return [
-    h("div.heading", {}, h("h1", {}, name), status, h("a.button.primary", { href: "#teach" }, "Done")),
+    h("div.heading", {}, h("h1", {}, breakable(name)), status, h("a.button.primary", { href: "#teach" }, "Done")),
     saving,
     h(
       "div.columns.labeller",
@@ -179,8 +146,8 @@ function editor(name, recording, signal) {
       h(
         "div.stack",
         {},
-        card("Action", choices, h("form.row", { onsubmit: thenKeys(addAction) }, newName, known, h("button", {}, "Add"))),
-        card(["Labels", total], h("div.spans", {}, list), none),
+        card("Action", picker.element),
+        card(["Labels", total], spans.element, none),
         h("p.row", {}, download("recording.avro", ".avro", "Download recording"), download("labels.csv", ".labels.csv", "Download labels")),
       ),
     ),

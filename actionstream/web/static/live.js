@@ -1,14 +1,16 @@
 // Live: the list of zones, beside the one being watched.
 
 import { query } from "./api.js";
-import { badge, emptyState, fill, h, offer, show, showEach } from "./dom.js";
-import { actionChip } from "./format.js";
-import { ZONE_STATES, zonePanel } from "./zone.js";
+import { badge, fill, h, offer, show, showEach } from "./dom.js";
+import { actionChip, counted } from "./format.js";
+import { isLive, zoneState } from "./health.js";
+import { noZones } from "./overview.js";
+import { zonePanel } from "./zone.js";
 
 const SEARCH_FROM = 9;
 
 export function liveView({ values, signal, watchOverview }) {
-  let zones = [];
+  let zones = [], modelNames = {};
   let chosen = null;
   let watching = new AbortController();
   signal.addEventListener("abort", () => watching.abort());
@@ -26,7 +28,7 @@ export function liveView({ values, signal, watchOverview }) {
     history.replaceState(null, "", `#live${query({ zone: name })}`);
     watching.abort();
     watching = new AbortController();
-    fill(panel, zonePanel(name, watching.signal));
+    fill(panel, zonePanel(name, watching.signal, (id) => modelNames[id]));
     showZones();
   }
 
@@ -43,42 +45,34 @@ export function liveView({ values, signal, watchOverview }) {
     const wanted = search.value.trim().toLowerCase();
     const items = zones
       .filter(({ name }) => name.toLowerCase().includes(wanted))
-      .map((zone) => ({ ...zone, current: zone.name === chosen }));
+      .map((zone) => ({ name: zone.name, replayed: zone.replayed, state: zoneState(zone), action: zone.action, current: zone.name === chosen, faults: isLive(zone) && zone.troubles.length }));
     showEach(list, items, ({ name }) => name, zoneLink, (zone, link) => {
-      const [text, tone] = ZONE_STATES[zone.state];
+      const [text, tone] = zone.state;
       link.ariaCurrent = zone.current ? "true" : null;
-      const detail = zone.troubled ? `${text} · ${zone.troubled} down` : text;
+      const detail = zone.faults ? counted(zone.faults, "camera fault") : zone.action ? actionChip(zone.action) : text;
       return [
-        h("span.state", { "data-tone": zone.troubled ? "warn" : tone }, h("b", {}, zone.name)),
-        h("small", {}, zone.replayed && badge("replay"), zone.action ? actionChip(zone.action) : detail),
+        h("span.state", { "data-tone": tone }, h("b", {}, zone.name)),
+        h("small", { "data-tone": tone }, zone.replayed && badge("replay", "idle"), detail),
       ];
     });
     if (document.activeElement !== picker) {
-      offer(picker, zones.map(({ name, replayed }) => [name, replayed ? `${name} (replay)` : name]), chosen);
+      offer(picker, zones.map((zone) => [zone.name, pickerText(zone)]), chosen);
     }
     search.hidden = zones.length < SEARCH_FROM && !wanted;
     total.textContent = zones.length;
   }
 
   watchOverview((overview) => {
-    zones = overview.zones;
+    ({ zones, model_names: modelNames } = overview);
     layout.hidden = !zones.length;
-    show(nothing, [zones.length > 0, overview.broker], ([any, broker]) => !any && waiting(broker));
+    show(nothing, [zones.length > 0, overview.broker, overview.setup.site], ([any, ...why]) => !any && noZones(...why));
     if (chosen === null && zones.length) choose(values.zone ?? (zones.find((zone) => zone.state !== "offline") ?? zones[0]).name);
     else showZones();
   });
   return [nothing, layout];
 }
 
-function waiting(broker) {
-  if (broker === "connecting") return emptyState("Connecting to the broker", "This takes a moment.");
-  if (broker === "away") {
-    const review = h("a.button", { href: "#review" }, "Review past events");
-    return emptyState("No broker", "Zones appear here once the broker answers. The page keeps trying.", review);
-  }
-  return emptyState(
-    "No camera is reporting",
-    "Start your cameras with `actionstream camera site.toml` and a worker with `actionstream worker`. " +
-      "Their zones appear here at once. To look around without cameras, run `actionstream demo`.",
-  );
+function pickerText(zone) {
+  const note = zone.replayed ? "replay" : !isLive(zone) ? zoneState(zone)[0].toLowerCase() : zone.troubles.length && "camera fault";
+  return note ? `${zone.name} (${note})` : zone.name;
 }

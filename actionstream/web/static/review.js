@@ -1,178 +1,186 @@
-// Review: filter past events, play one back, export them.
+// Review: filter past events, play one back, mark it, export them.
 
 import { address, get, query, repeat } from "./api.js";
-import { attempt, badge, emptyState, field, fill, h, named, offer, shortcuts, show, showEach, table } from "./dom.js";
-import { SECOND, actionChip, counted, day, duration, meter, moment, percent, timeOfDay, tint } from "./format.js";
-import { Player } from "./player.js";
+import { tint } from "./colours.js";
+import { attempt, badge, emptyState, fill, h, openSheet, shortcuts, show, showEach, table } from "./dom.js";
+import { SECOND, actionChip, breakable, counted, day, duration, meter, moment, percent, timeOfDay } from "./format.js";
+import { link } from "./health.js";
+import { clipPlayer, markControls, verdict } from "./playback.js";
+import { reviewFilters } from "./review-filters.js";
 
-const CONFIDENCES = [["", "Any"], ...[0.5, 0.7, 0.8, 0.9, 0.95].map((least) => [`${least}`, `${percent(least)} or more`])];
-const SOURCES = [["", "Live and replays"], ["false", "Live only"], ["true", "Replays only"]];
+const PAGE = 50;
+const MOST_AT_ONCE = 1000;
+const REFRESH_MS = 10_000; // for what no new event announces: marks made elsewhere, and events that were dropped
+const wide = matchMedia("(min-width: 1000px)");
 
-export function reviewView({ values, signal }) {
-  const inputs = {
-    zone: h("select"),
-    action: h("select"),
-    from: h("input", { type: "datetime-local", value: values.from }),
-    to: h("input", { type: "datetime-local", value: values.to }),
-    confidence: h("select"),
-    replayed: h("select"),
-  };
-  const offerNames = ({ zones, actions }, chosen = {}) => {
-    offer(inputs.zone, [["", "All zones"], ...named(zones)], chosen.zone);
-    offer(inputs.action, [["", "All actions"], ...named(actions)], chosen.action);
-  };
-  offerNames({ zones: [], actions: [] }, values);
-  offer(inputs.confidence, CONFIDENCES, values.confidence);
-  offer(inputs.replayed, SOURCES, values.replayed);
-
-  let events = [], total = 0, chosen = values.event, asked = 0;
-  let playing = new AbortController();
+export function reviewView({ values, signal, watchOverview }) {
+  // The list, its count and its export all end at `lastNumber`, so that rows do not move under the pointer.
+  let events = [], wanted = PAGE, lastNumber = null, chosen = null, asked = 0;
+  let revision, stale = false, loadedAt = 0, modelNames = {};
+  let playing = new AbortController(), updateDetail = null;
   signal.addEventListener("abort", () => playing.abort());
+
+  const filters = reviewFilters(values, () => (choose(null), restart()));
   const [rows, count, problem, nothing] = [h("tbody"), h("span.hint", { role: "status" }), h("div"), h("div")];
   const list = table(["Action", "Zone", "Began", "Lasted", "Confidence"], rows);
   const detail = h("section.card.stack.detail", { "aria-label": "Playback" });
   const exporter = h("a.button", { download: "events.csv" }, "Export CSV");
-  const newer = h("button.link", { hidden: true, onclick: () => load() });
-  const more = h("button.more", { hidden: true, onclick: () => load(events.at(-1)) }, "Show older");
+  const newer = h("button.link.newer", { hidden: true, onclick: () => restart().then(() => focusRow(0)) });
+  const more = h("button.more", { hidden: true, onclick: showOlder }, "Show older");
   const results = h("div.review", {}, h("section.card.events", {}, list, nothing, more), detail);
 
-  const typed = () => Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]));
-  const remember = () => history.replaceState(null, "", `#review${query({ ...typed(), event: chosen })}`);
+  const remember = () => history.replaceState(null, "", `#review${query({ ...filters.typed(), event: chosen })}`);
+  const focusRow = (at) => rows.children[at]?.querySelector("button").focus();
 
-  function selection() {
-    const { from, to, ...rest } = typed();
-    // The minute in "To" counts as a whole.
-    return { ...rest, from_us: from && Date.parse(from) * 1000, to_us: to && Date.parse(to) * 1000 + 60 * SECOND };
-  }
-
-  function load(after) {
-    const turn = ++asked;
+  function restart() {
+    [lastNumber, wanted] = [null, PAGE];
     remember();
-    exporter.href = address("events.csv", selection());
-    attempt(problem, async () => {
-      const older = { before_us: after?.start_us, before_number: after?.number };
-      const [page, summary] = await Promise.all([get("events", { ...selection(), ...older }), !after && get("summary", selection())]);
-      if (turn !== asked || signal.aborted) return;
-      events = after ? [...events, ...page.events] : page.events;
-      more.hidden = !page.more;
-      showRows();
-      if (summary) {
-        total = summary.count;
-        showSummary(summary);
-      }
-      if (!chosen && events.length && matchMedia("(min-width: 1000px)").matches) choose(events[0].id);
-    });
+    return attempt(problem, load);
   }
 
-  async function lookForNew() {
-    const turn = asked;
-    const summary = await get("summary", selection());
-    if (turn !== asked) return;
-    if (!events.length && summary.count) load();
-    else showSummary(summary);
+  async function showOlder() {
+    const first = events.length;
+    wanted = first + PAGE;
+    await attempt(problem, load);
+    if (more.hidden) focusRow(first);
   }
 
-  function showSummary(summary) {
-    offerNames(summary);
-    count.textContent = counted(total, "event");
-    newer.hidden = summary.count <= total;
-    newer.textContent = `Show ${(summary.count - total).toLocaleString()} new`;
+  /** Fetches all the rows that are shown, since any of them may have ended, been marked or been dropped. */
+  async function load() {
+    const turn = ++asked;
+    [stale, loadedAt] = [true, Date.now()];
+    const summary = await get("summary", { ...filters.selection(), last_number: events.length ? lastNumber : null });
+    const selection = { ...filters.selection(), last_number: summary.last_number };
+    const found = [];
+    let page = { more: true };
+    while (page.more && found.length < wanted && turn === asked) {
+      const older = { before_us: found.at(-1)?.start_us, before_number: found.at(-1)?.number };
+      page = await get("events", { ...selection, ...older, limit: Math.min(wanted - found.length, MOST_AT_ONCE) });
+      found.push(...page.events);
+    }
+    if (turn !== asked || signal.aborted) return;
+    const first = lastNumber === null || !events.length;
+    [events, lastNumber, stale, more.hidden] = [found, summary.last_number, false, !page.more];
+    fill(problem);
+    filters.offerNames(summary);
+    exporter.href = address("events.csv", selection);
+    count.textContent = counted(summary.count, "event");
+    newer.hidden = !summary.newer;
+    newer.textContent = `Show ${summary.newer.toLocaleString()} new`;
+    showRows();
+    if (first && !chosen && events.length && wide.matches) choose(events[0].id);
+    else updateDetail?.(events.find(({ id }) => id === chosen));
   }
 
   function showRows() {
-    const items = events.map((event) => ({ ...event, current: event.id === chosen }));
+    const items = events.map((event) => ({ ...event, current: event.id === chosen, under_way: event.under_way && !link.lost }));
     showEach(rows, items, ({ id }) => id, ({ id }) => h("tr", { onclick: () => choose(id, true) }), (event, row) => {
+      const mark = verdict(event);
       row.ariaCurrent = event.current ? "true" : null;
       return [
-        h("td", {}, h("button.plain", {}, actionChip(event.action))),
-        h("td", {}, event.zone, event.replayed && badge("replay")),
-        h("td", {}, h("span.hint", {}, day(event.start_us)), " ", timeOfDay(event.start_us)),
+        h("td", {}, h("button.plain", {}, actionChip(event.action)), mark && badge(mark, mark === "right" ? "good" : "warn")),
+        h("td", {}, breakable(event.zone), event.replayed && badge("replay")),
+        h("td", {}, h("span.hint", {}, day(event.start_us)), " ", h("span", {}, timeOfDay(event.start_us))),
         h("td", {}, duration(event)),
         h("td", {}, meter(event.confidence, tint(event.action)), percent(event.confidence)),
       ];
     });
     list.hidden = !events.length;
     results.classList.toggle("alone", !events.length && !chosen);
-    show(nothing, [events.length > 0, Object.values(typed()).some(Boolean)], ([any, filtered]) => {
+    show(nothing, [events.length > 0, Object.values(filters.typed()).some(Boolean)], ([any, filtered]) => {
       if (any) return null;
-      if (filtered) return emptyState("No event matches", "Widen the filters.", h("button", { onclick: clear }, "Clear filters"));
+      if (filtered) return emptyState("No event matches", "Widen the filters.", h("button", { onclick: filters.clear }, "Clear filters"));
       return emptyState("No events yet", "Each action that a worker recognises is kept here, with its silhouettes.");
     });
   }
 
-  function clear() {
-    Object.values(inputs).forEach((input) => (input.value = ""));
-    refilter();
-  }
-
-  function refilter() {
-    choose(undefined);
-    load();
-  }
-
   function choose(id, focus = false) {
     if (signal.aborted) return;
+    const same = id === chosen && id !== null;
+    if (!same) playing.abort();
     chosen = id;
     remember();
     if (events.length) showRows();
-    if (focus) rows.querySelector("[aria-current] button").focus();
-    playing.abort();
-    const { signal: leaving } = (playing = new AbortController());
-    results.classList.toggle("chosen", Boolean(id));
+    if (focus) focusRow(events.findIndex((event) => event.id === id));
+    if (!same) showDetail();
+  }
+
+  function showDetail() {
+    const id = chosen, { signal: leaving } = (playing = new AbortController());
+    const showIn = (place, close) => (updateDetail = eventDetail(place, id, leaving, close, (model) => modelNames[model], () => (stale = true)));
+    updateDetail = null;
     if (!id) return fill(detail, emptyState("Nothing chosen", "Choose an event to play it back."));
-    const close = h("button.close", { onclick: () => choose(undefined) }, "Close");
-    get("clip", { id }).then(
-      (clip) => leaving.aborted || fill(detail, playback(clip, leaving, close)),
-      (error) => leaving.aborted || fill(detail, emptyState("Cannot play this event", error.message, close)),
-    );
+    if (wide.matches) return showIn(detail, null);
+    const place = h("div.stack.detail");
+    const closed = openSheet("Playback", leaving, (_, close) => (showIn(place, h("button.close", { onclick: close }, "Close")), place));
+    closed.addEventListener("abort", () => {
+      if (leaving.aborted) return;
+      choose(null);
+      focusRow(events.findIndex((event) => event.id === id));
+    });
   }
 
   const move = (step) => () => {
     const next = events[events.findIndex(({ id }) => id === chosen) + step];
     if (next) choose(next.id, true);
   };
-  shortcuts(signal, { arrowdown: move(1), arrowup: move(-1), escape: () => choose(undefined) });
-  choose(chosen);
-  load();
-  setTimeout(() => repeat(signal, 3000, lookForNew), 3000);
-
-  const titles = { zone: "Zone", action: "Action", from: "From", to: "To", confidence: "Confidence", replayed: "Source" };
-  const fields = Object.entries(inputs).map(([name, input]) => field(titles[name], input));
-  return h(
-    "div.page",
-    {},
-    h("div.heading", {}, h("h1", {}, "Events"), count, newer, exporter),
-    h("div.card.filters", { onchange: refilter }, fields),
-    problem,
-    results,
-  );
+  shortcuts(signal, { arrowdown: move(1), arrowup: move(-1), escape: () => choose(null) });
+  wide.addEventListener("change", () => (playing.abort(), fill(detail), showDetail()), { signal });
+  watchOverview((overview) => {
+    stale ||= revision !== undefined && revision !== `${overview.events_revision} ${link.lost}`;
+    [revision, modelNames] = [`${overview.events_revision} ${link.lost}`, overview.model_names];
+    if (events.length) showRows();
+  });
+  queueMicrotask(async () => {
+    choose(values.event ?? null);
+    await restart();
+    const due = () => stale || events.some((event) => event.under_way) || Date.now() - loadedAt > REFRESH_MS;
+    repeat(signal, 1000, () => due() && load());
+  });
+  return h("div.page", {}, h("div.heading", {}, h("h1", {}, "Events"), count, newer, exporter), filters.element, problem, results);
 }
 
-function playback({ event, views }, signal, close) {
-  const fact = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
-  const heading = h("div.now", {}, h("strong.action", { style: tint(event.action) }, event.action), event.replayed && badge("replay"), close);
-  const facts = h(
-    "dl",
-    {},
-    fact("Zone", event.zone),
-    fact("Began", moment(event.start_us)),
-    fact("Lasted", duration(event)),
-    fact("Confidence", percent(event.confidence)),
-    fact("Announced", `${((event.detected_us - event.start_us) / SECOND).toFixed(1)} s in`),
-    fact("Model", h("code", {}, event.model)),
-  );
-  const seen = views.filter((view) => view.times_us.length);
-  if (!seen.length) {
-    const why = "They had left the broker before this page read them, or were dropped to keep the store within its size.";
-    return [heading, emptyState("No silhouettes for this event", why), facts];
+/** Fills `place`, and returns a function that is told each later state of the event, or undefined if the list lacks it. */
+function eventDetail(place, id, signal, close, modelName, onMarked) {
+  const [heading, clip, facts] = [h("div.now"), h("div.stack"), h("dl")];
+  let latest, updateMark, playing = new AbortController();
+  signal.addEventListener("abort", () => playing.abort());
+  fill(place, fill(heading, close), clip, facts);
+
+  function showEvent(event) {
+    const fact = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
+    latest = event;
+    updateMark(event);
+    show(facts, [duration(event), event.confidence, modelName(event.model)], () => [
+      fact("Zone", breakable([event.zone, ...event.areas].join(", "))),
+      fact("Began", moment(event.start_us)),
+      fact("Lasted", duration(event)),
+      fact("Confidence", percent(event.confidence)),
+      fact("Announced", `${((event.detected_us - event.start_us) / SECOND).toFixed(1)} s in`),
+      fact("Model", [modelName(event.model), " ", h("code", {}, event.model)]),
+    ]);
   }
-  const origin = Math.min(...seen.map((view) => view.times_us[0]));
-  const length = Math.max((Math.max(...seen.map((view) => view.times_us.at(-1))) - origin) / SECOND, 0.1);
-  const player = new Player({ origin, length, cameras: seen.map((view) => view.camera), signal, loop: true });
-  player.wall.add(seen);
-  player.wall.zoom(seen);
-  const share = (time) => `${Math.min(Math.max((time - origin) / SECOND / length, 0), 1) * 100}%`;
-  const marked = { ...tint(event.action), "--from": share(event.start_us), "--to": share(event.end_us ?? Infinity) };
-  Object.entries(marked).forEach((pair) => player.controls.style.setProperty(...pair));
-  return [heading, player.wall.element, player.controls, facts];
+
+  async function fetchClip() {
+    const { event, views } = await get("clip", { id });
+    if (signal.aborted) return;
+    if (!updateMark) {
+      heading.prepend(h("strong.action", { style: tint(event.action) }, breakable(event.action)), event.replayed ? badge("replay") : "");
+      clip.after(([, updateMark] = markControls(event, onMarked))[0]);
+    }
+    show(clip, event.under_way || views.map((view) => view.times_us.length), () => {
+      playing.abort();
+      playing = new AbortController();
+      return clipPlayer(views, event, playing.signal, "event");
+    });
+    showEvent(event);
+  }
+
+  const start = () => fetchClip().catch((error) => signal.aborted || latest || fill(clip, emptyState("Cannot play this event", error.message)));
+  start();
+  return (event) => {
+    const recent = latest && Date.now() * 1000 - latest.known_us < 5 * SECOND; // its last silhouettes are still to come
+    if (!latest || latest.end_us === null || recent || !clip.querySelector(".wall")) start();
+    else if (event) showEvent(event);
+  };
 }

@@ -38,7 +38,7 @@ export class Rig {
 
     let text = facing === null ? "Facing not known" : `Facing ${((Math.round(facing) % 360) + 360) % 360}°`;
     if (zoneState === "empty") text = "Nobody in view";
-    if (zoneState === "blind") text = "Cannot see";
+    if (!["present", "empty"].includes(zoneState)) text = zoneState === "hidden" ? "Nobody in view" : "Not live";
     if (placed.some((camera) => camera.azimuth_estimated)) text += " · bearings estimated";
     if (placed.length < cameras.length) text += ` · ${cameras.length - placed.length} without a bearing`;
     if (!placed.length) text = "Cameras appear here once two of them have seen somebody walk about, or if each has an azimuth_deg.";

@@ -5,7 +5,8 @@ const form = document.querySelector("form");
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(document.getElementById("problem"), async () => {
-    await change("POST", "session", { token: form.elements.token.value.trim() });
+    const typed = form.elements.token.value.trim();
+    await change("POST", "session", { token: typed.match(/^https?:\/\/.*\?token=(\w+)/)?.[1] ?? typed });
     location.reload();
   });
 });

@@ -1,7 +1,8 @@
 // The labeller's timeline: how much the subject moves, the marked spans, and the playhead.
 
+import { tint } from "./colours.js";
 import { fill, h, svg } from "./dom.js";
-import { stopwatch, tint } from "./format.js";
+import { stopwatch } from "./format.js";
 
 const PIXELS_PER_S = 22;
 const TICK_S = 5;
@@ -14,10 +15,13 @@ export class Track {
   #length;
   #shown = null;
   #dragFrom = null;
+  #timeAt;
+  #edges;
 
-  /** `motion` has a value from 0 to 1 for each equal step of the recording. */
-  constructor({ length, motion, onSeek, onDrag }) {
-    this.#length = length;
+  /** `motion` has a value from 0 to 1 for each equal step of the recording. `reach` gives the least and the
+   *  greatest time to which a span's `start_s` or `end_s` can be dragged. */
+  constructor({ length, motion, onSeek, onDrag, reach, onResize }) {
+    [this.#length, this.#edges] = [length, { reach, onResize, onSeek }];
     const points = motion.map((value, at) => `${at + 0.5},${1 - value}`).join(" ");
     const graph = svg(
       "svg",
@@ -31,8 +35,8 @@ export class Track {
     const sheet = h("div.sheet", { style: { width: `${length * PIXELS_PER_S}px` } }, ticks, graph, lane, this.#head);
     this.element = h("div.track", { tabindex: -1 }, sheet);
 
-    const timeAt = ({ clientX }) =>
-      Math.min(Math.max((clientX - sheet.getBoundingClientRect().left) / sheet.offsetWidth, 0), 1) * length;
+    const timeAt = (this.#timeAt = ({ clientX }) =>
+      Math.min(Math.max((clientX - sheet.getBoundingClientRect().left) / sheet.offsetWidth, 0), 1) * length);
     sheet.addEventListener("click", (event) => onSeek(timeAt(event)));
     sheet.addEventListener("pointerdown", (down) => {
       if (down.pointerType === "touch" || down.button) return; // a finger scrolls
@@ -58,9 +62,32 @@ export class Track {
   }
 
   showLabels(labels) {
-    const block = ({ action, start_s, end_s }) =>
-      h("div.block", { title: action, style: { ...tint(action), ...this.#place(start_s, end_s) } }, h("span", {}, action));
+    const block = (label) => {
+      const style = { ...tint(label.action), ...this.#place(label.start_s, label.end_s) };
+      const edge = (key) => h("i.edge", { "data-edge": key, onpointerdown: (down) => this.#dragEdge(down, label, key) });
+      return h("div.block", { title: label.action, style }, h("span", {}, label.action), edge("start_s"), edge("end_s"));
+    };
     fill(this.#spans, labels.map(block));
+  }
+
+  #dragEdge(down, label, key) {
+    if (down.button) return;
+    down.stopPropagation();
+    const { reach, onResize, onSeek } = this.#edges;
+    const [edge, [least, most], grip] = [down.target, reach(label, key), this.#timeAt(down) - label[key]];
+    let seconds = label[key];
+    edge.setPointerCapture(down.pointerId);
+    edge.onpointermove = (event) => {
+      if (seconds === label[key] && Math.abs(event.clientX - down.clientX) < 2) return;
+      seconds = Math.min(Math.max(this.#timeAt(event) - grip, least), most);
+      const { start_s, end_s } = { ...label, [key]: seconds };
+      Object.assign(edge.parentElement.style, this.#place(start_s, end_s));
+      onSeek(seconds);
+    };
+    edge.onlostpointercapture = () => {
+      edge.onpointermove = null;
+      if (seconds !== label[key]) onResize(label, key, seconds);
+    };
   }
 
   /** `marked` is where an unfinished span began, or null. */

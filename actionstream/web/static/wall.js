@@ -1,19 +1,24 @@
 // A tile for each camera, showing its silhouettes at a given time.
 
+import { personColour } from "./colours.js";
 import { h, showEach } from "./dom.js";
-import { SECOND } from "./format.js";
+import { SECOND, breakable } from "./format.js";
 import { MASK_BYTES, outline } from "./outline.js";
 
 const STALE = 0.6 * SECOND;
+const LABEL_PX = 11;
+const LABELS_FROM_PX = 320; // in a narrower picture, several people get only their numbers
 
 export class Wall {
   element = h("div.wall");
+  /** The colour of a camera's track, and its label if it has one. */
+  personOf = () => ({ colour: personColour(0) });
   #cameras = new Map();
 
   #camera(name) {
     if (!this.#cameras.has(name)) {
       const canvas = h("canvas", { role: "img", "aria-label": `Silhouette from ${name}` });
-      this.#cameras.set(name, { canvas, aspect: 4 / 3, crop: null, seconds: new Map(), drawn: undefined });
+      this.#cameras.set(name, { canvas, aspect: 4 / 3, crop: null, areas: {}, seconds: new Map(), drawn: undefined });
     }
     return this.#cameras.get(name);
   }
@@ -22,10 +27,15 @@ export class Wall {
   setCameras(cameras, caption = () => null) {
     const columns = cameras.length <= 3 ? cameras.length : Math.min(Math.ceil(cameras.length / 2), 4);
     this.element.style.setProperty("--columns", columns);
+    cameras.forEach(({ name, areas = {} }) => (this.#camera(name).areas = areas));
     showEach(this.element, cameras, ({ name }) => name, () => h("figure"), (camera) => [
       this.#camera(camera.name).canvas,
-      h("figcaption", {}, h("b", { title: camera.name }, camera.name), caption(camera)),
+      h("figcaption", {}, h("b", { title: camera.name }, breakable(camera.name)), caption(camera)),
     ]);
+  }
+
+  aspectOf(name) {
+    return this.#camera(name).aspect;
   }
 
   add(views) {
@@ -69,26 +79,58 @@ export class Wall {
           if (frame.time <= time && frame.time > (latest.get(frame.track)?.time ?? time - STALE)) latest.set(frame.track, frame);
         }
       }
-      paint(camera, [...latest.values()]);
+      paint(camera, [...latest.values()].map((frame) => ({ ...frame, ...this.personOf(name, frame.track) })));
     }
   }
 }
 
 function paint(camera, frames) {
-  const { canvas, aspect, crop } = camera;
+  const { canvas, aspect, crop, areas } = camera;
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
-  const same = frames.length === camera.drawn?.length && frames.every((frame, at) => frame === camera.drawn[at]);
-  if (same && canvas.width === width && canvas.height === height) return;
-  camera.drawn = frames;
+  const content = JSON.stringify([width, height, aspect, areas, frames.map(({ time, track, colour, label }) => [time, track, colour, label])]);
+  if (content === camera.drawn) return;
+  camera.drawn = content;
   Object.assign(canvas, { width, height });
   const [cropLeft, cropTop, cropWidth, cropHeight] = crop ?? [0, 0, aspect, 1];
   const unit = Math.min(height / cropHeight, width / cropWidth); // pixels per picture height
   const [x, y] = [width / 2 - unit * (cropLeft + cropWidth / 2), height / 2 - unit * (cropTop + cropHeight / 2)];
   const context = canvas.getContext("2d");
-  context.fillStyle = "#dff7f2";
-  for (const frame of frames) {
-    const [left, top, boxWidth, boxHeight] = frame.box.map((value) => value * unit);
-    context.setTransform(boxWidth, 0, 0, boxHeight, x + left, y + top);
-    context.fill(outline(frame.bits));
+  context.font = `600 ${LABEL_PX * devicePixelRatio}px system-ui, sans-serif`;
+  for (const [name, corners] of Object.entries(areas)) {
+    paintArea(context, name, corners.map(([across, down]) => [x + across * aspect * unit, y + down * unit]));
   }
+  const boxes = frames.map(({ box }) => box.map((value, at) => value * unit + [x, y, 0, 0][at]));
+  frames.forEach(({ bits, colour }, at) => {
+    const [left, top, boxWidth, boxHeight] = boxes[at];
+    context.setTransform(boxWidth, 0, 0, boxHeight, left, top);
+    context.fillStyle = colour;
+    context.fill(outline(bits));
+  });
+  context.resetTransform();
+  const crowded = frames.length > 1 && canvas.clientWidth < LABELS_FROM_PX;
+  frames.forEach(({ label, colour }, at) => label && paintLabel(context, crowded ? label.split(" ")[0] : label, colour, boxes[at]));
+}
+
+function paintArea(context, name, corners) {
+  context.beginPath();
+  corners.forEach((corner) => context.lineTo(...corner));
+  context.closePath();
+  Object.assign(context, { fillStyle: "#ffffff10", strokeStyle: "#ffffff40", lineWidth: devicePixelRatio });
+  context.fill();
+  context.stroke();
+  const middle = (axis) => corners.reduce((sum, corner) => sum + corner[axis], 0) / corners.length;
+  Object.assign(context, { fillStyle: "#ffffff70", textAlign: "center", textBaseline: "middle" });
+  context.fillText(name, middle(0), middle(1));
+}
+
+/** Above the person, and within the picture. */
+function paintLabel(context, text, colour, [left, top, boxWidth]) {
+  const [padding, height] = [4, LABEL_PX + 5].map((pixels) => pixels * devicePixelRatio);
+  const width = Math.min(context.measureText(text).width + 2 * padding, context.canvas.width);
+  const x = Math.min(Math.max(left + (boxWidth - width) / 2, 0), context.canvas.width - width);
+  const y = Math.max(top - height - padding / 2, 0);
+  context.fillStyle = "#0b1117cc";
+  context.fillRect(x, y, width, height);
+  Object.assign(context, { fillStyle: colour, textAlign: "left", textBaseline: "middle" });
+  context.fillText(text, x + padding, y + height / 2, width - 2 * padding);
 }

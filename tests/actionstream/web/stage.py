@@ -11,6 +11,7 @@ from functools import cache
 from actionstream.web.follower import now_us
 from producers.kafka import deliver, make_producer
 from producers.simulator import ORIGIN_US, perform, ring, simulate
+from producers.simulator.video import write_video
 from schemas.codec import EVENT, encode_entry
 from schemas.recording import RecordingWriter
 from schemas.records import SECOND_US, Event
@@ -110,3 +111,14 @@ class Site:
 
     def stop(self):
         end(self.process)
+
+
+class WholeSite:
+    """A running `actionstream run` that has no camera yet, and a video of a fall that can become one."""
+
+    def __init__(self, spawn, folder):
+        show = perform([("empty", 0.5), ("stand", 1), "fall"], seed=1)
+        write_video(video := folder / "fall.mp4", show, ring(1)[0], "silhouettes")
+        self.video, self.folder = video, folder / "data"
+        self.process = spawn("run", "--port", "0", "--data", self.folder, stdout=subprocess.PIPE)
+        self.address = self.process.stdout.readline().strip()

@@ -1,45 +1,23 @@
-"""The page in a real browser."""
+"""Teach in a real browser."""
 
-import csv
+import re
+from dataclasses import replace
 
+import pytest
 from playwright.sync_api import expect
 
+from actionstream.marking.folder import list_marks
 from models.registry import starter_model
 from producers.simulator import ORIGIN_US, perform, ring, simulate
 from schemas.labels import Label, read_labels, write_labels
 from schemas.model_file import read_model
 from schemas.records import SECOND_US
 from streams.topics.model_table import model_in_force
-from tests.actionstream.web.stage import Cameras, Site, event, moved, scene, send, write_recording
+from tests.actionstream.web.browsing import drag, go, mark, name_action, press, sees, sees_movement
+from tests.actionstream.web.stage import Cameras, event, moved, scene, send, write_recording
 from tests.brokers import wait_until
 
-MARKUP = '<img src=x onerror="throw 1">&amp;'
-LIT_PIXELS = """() => {
-    const canvas = document.querySelector(".wall canvas");
-    const pixels = canvas?.width ? canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data : [];
-    return pixels.filter((value, at) => at % 4 === 3 && value > 127).length;
-}"""
-
-
-def sees_movement(page):
-    areas = set()
-    wait_until(lambda: areas.add(page.evaluate(LIT_PIXELS)) or len(areas - {0}) >= 3, what="a moving silhouette")
-
-
-def mark(page, *spans):
-    """With the keyboard alone."""
-    for span in spans:
-        for key, seconds in zip("io", span, strict=True):
-            tenths = round((seconds - float(page.get_by_label("Position").input_value())) * 10)
-            arrow = "ArrowRight" if tenths > 0 else "ArrowLeft"
-            for press in [f"Shift+{arrow}"] * (abs(tenths) // 10) + [arrow] * (abs(tenths) % 10) + [key]:
-                page.keyboard.press(press)
-            page.evaluate("new Promise(requestAnimationFrame)")
-
-
-def name_action(page, name):
-    page.get_by_label("New action").fill(name)
-    page.keyboard.press("Enter")
+SPANS = [Label(1, 2, "hop"), Label(3, 4, "skip"), Label(5, 6, "hop"), Label(8, 9, "skip")]
 
 
 def test_watch_label_train_publish_and_roll_back(memory_kafka, start_worker, site, page):
@@ -77,9 +55,14 @@ def test_watch_label_train_publish_and_roll_back(memory_kafka, start_worker, sit
     assert all(abs(a.start_s - b.start_s - offset_s) < 0.1 for a, b in zip(saved, show.labels, strict=True))
 
     page.get_by_role("link", name="Done").click()
-    page.get_by_label("Options").fill("effort=0.2")
+    page.get_by_label("Options").fill("effort = 0,2")
     page.get_by_role("button", name="Train", exact=True).click()
+    sees(page, "Preparing examples")
     expect(page.get_by_text("100% right on data left out")).to_be_visible(timeout=280_000)
+    press(page, "Name")
+    page.get_by_label("Name of model").fill("Stars")
+    page.keyboard.press("Enter")
+    sees(page, "Stars")
     page.get_by_role("button", name="Publish").click()
     expect(page.get_by_text("Workers switch without a restart")).to_be_visible()
     [trained] = map(read_model, (site.folder / "models").iterdir())
@@ -93,59 +76,24 @@ def test_watch_label_train_publish_and_roll_back(memory_kafka, start_worker, sit
     cameras.join()
 
     page.get_by_role("link", name="Teach").click()
+    expect(page.locator(".running tbody")).to_have_text("hallStars")
+    assert site.request("DELETE", "api/model", {"id": trained.id})[0] == 400
     page.get_by_role("button", name="Roll back").click()
     expect(page.locator(".models li", has_text="Starter model")).to_contain_text("in use")
     assert model_in_force(memory_kafka, "hall").id == starter_model().id
 
-
-def test_review_filters_pages_plays_and_exports(memory_kafka, site, page):
-    odd = event(0, zone=MARKUP, action=MARKUP, replayed=True, start_us=ORIGIN_US + 2 * SECOND_US)
-    send(memory_kafka, [odd, *moved(scene(), 0, zone=MARKUP, camera=MARKUP, replayed=True), *map(event, range(1, 61))])
-    wait_until(lambda: site.get("summary")["count"] == 61)
-    page.goto(site.address)
-    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
-    expect(page.locator(".wall")).to_contain_text(MARKUP)
-
-    page.get_by_role("link", name="Review", exact=True).click()
-    rows = page.locator(".events tbody tr")
-    expect(rows).to_have_count(50)
-    expect(page.get_by_text("No silhouettes for this event")).to_be_visible()
-    page.keyboard.press("ArrowDown")
-    expect(rows.nth(1)).to_have_attribute("aria-current", "true")
-    page.get_by_role("button", name="Show older").click()
-    expect(rows).to_have_count(61)
-
-    # The events are 10 s apart from 22:13:20 UTC, and the browser is an hour ahead of that.
-    page.get_by_label("From").fill("2023-11-14T23:14")
-    page.get_by_label("To", exact=True).fill("2023-11-14T23:15")
-    expect(rows).to_have_count(12)
-    page.get_by_label("Source").select_option("true")
-    page.get_by_role("button", name="Clear filters").click()
-
-    page.get_by_label("Zone").select_option(MARKUP)
-    page.reload()
-    expect(rows).to_have_count(1)
-    expect(rows).to_contain_text(f"{MARKUP}{MARKUP}replay")
-    sees_movement(page)
-    assert page.locator("main img").count() == 0
-    with page.expect_download() as download:
-        page.get_by_text("Export CSV").click()
-    [row] = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert (row["zone"], row["replayed"]) == (MARKUP, "true")
-
-    page.set_viewport_size({"width": 360, "height": 700})
-    for view in ("live", "review", "teach"):
-        page.goto(f"{site.url}#{view}")
-        expect(
-            page.locator({"live": ".wall", "review": ".events td", "teach": ".models li"}[view]).first
-        ).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    stars = page.locator(".models li", has_text="Stars")
+    press(stars, "Delete")
+    expect(stars).to_have_count(0)
+    press(page, "Restore")
+    expect(stars).to_contain_text(trained.id)
 
     site.stop()
-    expect(page.get_by_text("No server")).to_be_visible()
+    sees(page, "No server")
 
 
-def test_labels_outlast_failed_saves_reloads_and_other_editors(site, page):
+def test_labels_outlast_failed_saves_reloads_and_other_editors(shared_site, page):
+    site = shared_site
     write_recording(site.folder / "recordings/one.avro", scene())
     path = site.folder / "recordings/one.labels.csv"
     write_labels(path, [Label(1, 5, "hop", 90)])
@@ -165,7 +113,7 @@ def test_labels_outlast_failed_saves_reloads_and_other_editors(site, page):
     expect(page.get_by_text("labels not saved yet")).to_be_visible()
     expect(page.get_by_role("button", name="Train", exact=True)).to_be_disabled()
     page.unroute("**/api/labels")
-    page.get_by_role("link", name="Label").click()
+    page.locator("li", has_text="labels not saved yet").get_by_role("link", name="Label").click()
     mine = [Label(1, 2, "hop", 90), Label(2, 3, "skip"), Label(3, 5, "hop", 90)]
     saved_as(*mine)
 
@@ -193,10 +141,140 @@ def test_labels_outlast_failed_saves_reloads_and_other_editors(site, page):
     assert [round(read_labels(path)[1].start_s, 1), round(read_labels(path)[1].end_s, 1)] == [9, 11]
 
 
-def test_signing_in(memory_kafka, spawn, tmp_path, monkeypatch, page):
-    monkeypatch.setenv("ACTIONSTREAM_WEB_TOKEN", token := "a token of enough length")
-    page.goto(Site(spawn, tmp_path).url + "#review")
-    for typed, answer in (("wrong", "not the token"), (token, "No events yet")):
-        page.get_by_label("Token").fill(typed)
-        page.keyboard.press("Enter")
-        expect(page.get_by_text(answer)).to_be_visible()
+@pytest.fixture
+def labelled(shared_site, request):
+    """The label file of a recording of 84 s that is named after the test."""
+    path = shared_site.folder / f"recordings/{request.node.name[5:20]}.avro"
+    write_recording(
+        path, [*scene(), *(replace(each, appended_us=each.sent_us) for each in moved(scene(), 72 * SECOND_US))]
+    )
+    write_labels(labels := path.with_suffix(".labels.csv"), SPANS)
+    return labels
+
+
+def open_editor(site, page, labels):
+    page.goto(f"{site.address}#label?recording={labels.name.partition('.')[0]}")
+    sees(page, "4 spans")
+
+
+def is_saved(page, path, labels):
+    wait_until(lambda: read_labels(path) == labels, what=labels)
+    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+
+
+def test_no_slip_in_the_editor_costs_a_span(shared_site, page, labelled):
+    open_editor(shared_site, page, labelled)
+    ends = page.get_by_label("End", exact=True)
+
+    def type_end(row, text):
+        ends.nth(row).click()
+        page.keyboard.press("Control+a")
+        page.keyboard.type(text + "\n")
+
+    for typed, answer in (
+        ("44", "would overlap hop"),
+        ("1:05", "would overlap"),
+        ("440", "ends at 84.25 s"),
+        ("4x", "no time"),
+        ("2", "must end"),
+    ):
+        type_end(1, typed)
+        sees(page, answer)
+        is_saved(page, labelled, SPANS)
+    type_end(1, "4,5")
+    type_end(3, "1:05")
+    edited = [SPANS[0], Label(3, 4.5, "skip"), SPANS[2], Label(8, 65, "skip")]
+    is_saved(page, labelled, edited)
+
+    ends.first.focus()
+    page.keyboard.press("Control+z")
+    ends.first.blur()
+    is_saved(page, labelled, [*edited[:3], SPANS[3]])
+    expect(ends.last).to_have_value("9")
+
+    page.get_by_role("button", name="Remove").first.dblclick()
+    is_saved(page, labelled, [*edited[1:3], SPANS[3]])
+    page.get_by_role("link", name="Done").click()
+    page.reload()
+    page.go_back()
+    for _ in range(2):
+        press(page, "Undo")
+    is_saved(page, labelled, SPANS)
+
+    sheet = page.locator(".sheet").bounding_box()
+    drag(page, sheet, (3.95 / 84, 0.8), (7 / 84, 0.8))  # it stops at the next span
+    is_saved(page, labelled, [SPANS[0], Label(3, 5, "skip"), *SPANS[2:]])
+    drag(page, sheet, (8.1 / 84, 0.8), (7.1 / 84, 0.8))
+    wait_until(lambda: read_labels(labelled)[3].start_s == pytest.approx(7, abs=0.1))
+
+
+def test_keys_keep_their_actions(shared_site, page, labelled):
+    open_editor(shared_site, page, labelled)
+    choices = page.locator(".choices button")
+    for name in ("aardvark", "क्\u200dष नमस्ते"):
+        name_action(page, name)
+    mark(page, (0, 0.5))
+    wait_until(lambda: read_labels(labelled)[0].action == "क्\u200dष नमस्ते")
+    before = choices.all_text_contents()
+    assert before[:2] == ["hop1", "skip2"]
+    page.reload()
+    expect(choices).to_have_text(before)
+    page.keyboard.press("2")
+    expect(page.locator(".choices [aria-pressed=true]")).to_have_text("skip2")
+
+
+def test_teach_remembers_explains_and_restores(shared_site, page, labelled):
+    name = labelled.name.partition(".")[0]
+    page.goto(f"{shared_site.address}#teach")
+    options = page.get_by_label("Options")
+    for typed, answer in (
+        ("effort", "effort is no option"),
+        ("efort=1", "no option efort. Did you mean effort?"),
+        ("effort=fast", "effort must be a number above 0 up to 100, not fast"),
+    ):
+        options.fill(typed)
+        options.press("Enter")
+        sees(page, answer)
+    tick = page.get_by_label(f"Train on {name}")
+    tick.uncheck()
+    page.get_by_role("combobox", name="Actions").select_option("own")
+    page.reload()
+    expect(tick).not_to_be_checked()
+    expect(options).to_have_value("effort=fast")
+    expect(page.get_by_role("combobox", name="Actions")).to_have_value("own")
+
+    press(page.locator("li", has=tick), "Delete")
+    expect(tick).to_have_count(0)
+    assert not labelled.exists()
+    press(page, "Restore")
+    expect(tick).to_be_visible()
+    assert read_labels(labelled) == SPANS
+
+
+def test_marks_from_review_retrain_the_model(shared_site, page):
+    for path in (shared_site.folder / "recordings").iterdir():
+        path.unlink()
+    jumps = event(
+        zone="yard", action="jumping_jacks", start_us=ORIGIN_US + 2 * SECOND_US, end_us=ORIGIN_US + 11 * SECOND_US
+    )
+    send(shared_site.settings, [*scene("yard"), jumps])
+    page.goto(f"{shared_site.address}#review")
+    sees_movement(page)
+    row, marks = page.locator(".events tbody tr"), shared_site.folder / "marks"
+    for button, shown, verdicts in (
+        ("Right", "jacksright", ["right"]),
+        ("Right", "jacksyard", []),
+        ("Wrong", "jackswrong", ["wrong"]),
+    ):
+        press(page, button)
+        expect(row).to_contain_text(shown)
+        assert [each.verdict for each in list_marks(marks)] == verdicts
+
+    go(page, "Teach")
+    sees(page, "From the events marked 1 wrong")
+    page.get_by_label("Options").fill("effort=0.1")
+    press(page, "Retrain")
+    expect(page.get_by_text("what got better and worse")).to_be_visible(timeout=280_000)
+    page.reload()
+    sees(page, re.compile(r"[1-9] better, \d worse than Starter model"))
+    expect(page.locator(".changes", has_text="Better")).to_contain_text("false jumping_jacks in yard")

@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import make_mocked_request
 
+from actionstream.web.access import AccessControl
+from actionstream.web.server import make_app
 from actionstream.web.store import Bounds, EventStore
-from actionstream.web.teach_routes import TeachRoutes
 from actionstream.web.token import page_token
-from actionstream.web.view_routes import ViewRoutes
 from producers.kafka import connect, deliver, make_producer
 from producers.simulator import ORIGIN_US
 from schemas.errors import UserError
@@ -99,7 +101,8 @@ def test_a_stalled_download_holds_up_nothing(site, memory_kafka):
         assert site.process.wait(30) == 0
 
 
-def test_other_sites_can_neither_read_nor_change(site):
+def test_other_sites_can_neither_read_nor_change(shared_site):
+    site = shared_site
     ours = {"X-Actionstream": "1"} | site.signed
     for path in ("", "api/overview"):
         for host in ("rebound.example", "127.0.0.1.example", "localhost:1234", "[::1]:1234"):
@@ -118,8 +121,12 @@ def test_with_a_token_every_request_needs_it(memory_kafka, spawn, tmp_path, monk
     monkeypatch.setenv("ACTIONSTREAM_WEB_TOKEN", TOKEN)
     site = Site(spawn, tmp_path)
     assert site.address == site.url
-    for route in [*ViewRoutes(*[None] * 3).routes(), *TeachRoutes(*[None] * 5).routes()]:
-        assert site.request(route.method, route.path[1:])[0] == 401
+    routes = make_app(memory_kafka, tmp_path / "other", Bounds(1, 1, 1)).router.routes()
+    paths = {(each.method, each.resource.canonical.format(section="rules", name="")) for each in routes}
+    private = [(method, path) for method, path in paths if path.startswith("/api/") and path != "/api/session"]
+    assert len(private) > 40
+    for method, path in private:
+        assert site.request(method, path[1:])[0] == 401
     assert (
         site.request("GET", "api/overview", headers={"Authorization": "Bearer wröng", "Cookie": "actionstream=é"})[0]
         == 401
@@ -135,6 +142,15 @@ def test_with_a_token_every_request_needs_it(memory_kafka, spawn, tmp_path, monk
     assert site.request("GET", "api/overview", headers={"Cookie": cookie.split(";")[0]})[0] == 200
 
 
+def test_the_folder_s_token_is_private_and_lasts_and_a_ticket_works_once(tmp_path):
+    token = page_token(Settings(), tmp_path)
+    assert (page_token(Settings(), tmp_path), (tmp_path / "token").stat().st_mode & 0o777) == (token, 0o600)
+    with contextlib.closing(EventStore(tmp_path / "events.sqlite", Bounds(1, 1, 1))) as store:
+        access, request = AccessControl(token, store), make_mocked_request("GET", "/")
+    offers = ["", ticket := access.ticket(), ticket, token]
+    assert [access.sign_in(request, offer, web.Response()) for offer in offers] == [False, True, False, True]
+
+
 def test_refuses_to_start_unsafely_or_on_a_busy_port(tmp_path):
     with pytest.raises(UserError, match="ACTIONSTREAM_WEB_TOKEN needs at least 16"):
         page_token(Settings(web_token="short"), tmp_path)
@@ -144,7 +160,8 @@ def test_refuses_to_start_unsafely_or_on_a_busy_port(tmp_path):
     assert result.stderr.startswith("error: cannot listen")
 
 
-def test_labels_are_the_commands_files_and_are_never_overwritten_unseen(site):
+def test_labels_are_the_commands_files_and_are_never_overwritten_unseen(shared_site):
+    site = shared_site
     write_recording(site.folder / "recordings/one_hall.avro", scene())
     path = site.folder / "recordings/one_hall.labels.csv"
 
@@ -175,7 +192,8 @@ def test_labels_are_the_commands_files_and_are_never_overwritten_unseen(site):
     assert save([], version)[0] == 400
 
 
-def test_bad_requests_get_a_reason(site):
+def test_bad_requests_get_a_reason(shared_site):
+    site = shared_site
     write_recording(site.folder / "outside.avro", scene())
     (site.folder / "recordings/junk.avro").write_text("junk")
     write_recording(site.folder / "recordings/two.avro", [*scene(), *scene("yard")])
@@ -190,6 +208,10 @@ def test_bad_requests_get_a_reason(site):
         ("clip?id=gone", "no longer"),
         ("model?id=../x", "no model"),
         ("live", "zone is missing"),
+        ("alert?id=gone", "no longer"),
+        ("week?zone=a&day=2024-01-01&timezone=../Mars", "timezone"),
+        ("week?zone=a&day=0001-01-01&timezone=UTC", "day"),
+        ("options?name=guess", "unknown method"),
     ]:
         status, headers, body = site.request("GET", f"api/{path}")
         assert (status, headers.get_content_type()) == (400, "text/plain"), path
@@ -199,18 +221,20 @@ def test_bad_requests_get_a_reason(site):
     assert "junk" in site.get("teaching")["training"]["problem"]
 
 
-def test_names_stay_inside_file_names(site, memory_kafka):
+def test_names_stay_inside_file_names(shared_site):
+    site = shared_site
+    before = set((site.folder / "recordings").iterdir())
     zone = "../../Küche_<1>"
     assert site.request("POST", "api/capture", {"zone": "nowhere", "person": "one"})[0] == 200
     assert json.loads(site.request("DELETE", "api/capture")[2]) == {"name": None}
     assert "nothing was recorded" in site.get("teaching")["capture_problem"]
 
-    assert site.request("POST", "api/capture", {"zone": zone, "person": "../Person_2"})[0] == 200
+    assert site.request("POST", "api/capture", {"zone": zone, "person": "../Person_2 प्रिया"})[0] == 200
     assert site.request("POST", "api/capture", {"zone": zone, "person": "again"})[0] == 400
-    send(memory_kafka, moved(scene()[:8], now_us() // SECOND_US * SECOND_US - ORIGIN_US, zone=zone))
+    send(site.settings, moved(scene()[:8], now_us() // SECOND_US * SECOND_US - ORIGIN_US, zone=zone))
     name = json.loads(site.request("DELETE", "api/capture")[2])["name"]
-    assert name.startswith("person-2_küche-1_")
-    assert [path.name for path in (site.folder / "recordings").iterdir()] == [f"{name}.avro"]
+    assert name.startswith("person-2-प्रिया_küche-1_")
+    assert [path.name for path in set((site.folder / "recordings").iterdir()) - before] == [f"{name}.avro"]
     assert site.get("recording", name=name)["duration_s"] == 1
 
 

@@ -1,0 +1,1 @@
+"""Set-up: forms that edit the site file and the rules file."""
