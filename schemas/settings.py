@@ -31,6 +31,9 @@ class Settings(BaseSettings):
     compression: Literal["lz4", "zstd", "snappy", "gzip", "none"] | None = Field(
         default=None, description="Of what this process writes; unset, lz4 for silhouettes and none for the rest"
     )
+    fetch_wait_ms: int = Field(
+        default=50, ge=10, le=500, description="How long a request for records waits if there are none"
+    )
     prefix: str = Field(
         default="actionstream",
         pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$",
@@ -84,9 +87,7 @@ class Settings(BaseSettings):
 
     data: Path | None = Field(default=None, description="The data folder of `run`, and of the commands that operate it")
 
-    web_token: SecretStr | None = Field(
-        default=None, description="The web page's token, needed on any address but loopback"
-    )
+    web_token: SecretStr | None = Field(default=None, description="The web page's token. Unset, it makes one")
 
     @field_validator("broker")
     @classmethod

@@ -21,7 +21,7 @@ from schemas.address import Address
 from schemas.codec import MAX_AREA_NAME_LENGTH, MAX_CAMERAS, MAX_GRACE_MS, MAX_NAME_LENGTH
 from schemas.errors import UserError
 from schemas.records import DEFAULT_GRACE_MS
-from schemas.text import explain, read_toml
+from schemas.text import explain, parse_toml, read_text
 
 SITE_FILE = "site.toml"
 LABELS_FILE = "labels.csv"
@@ -191,7 +191,12 @@ def read_site(path: Path, may_be_empty: bool = False) -> list[Camera]:
     """The cameras of a site file, or of the one in a session's folder."""
     if path.is_dir():
         path /= SITE_FILE
-    tables = read_toml(path, "site file")
+    return parse_site(read_text(path, "site file"), path, may_be_empty)
+
+
+def parse_site(text: str, path: Path, may_be_empty: bool = False) -> list[Camera]:
+    """As if the file at `path` held this text."""
+    tables = parse_toml(text, path)
     if may_be_empty and tables in ({}, {"zones": {}}):
         return []
     try:

@@ -50,6 +50,7 @@ def shell(examples, tmp_path, monkeypatch, start_worker):
     folder = shutil.copytree(examples, tmp_path / "examples")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("BROWSER", "true")
 
     def run_line(line):

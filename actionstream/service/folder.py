@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from schemas.errors import UserError
 from schemas.running_site import REPORT_FILE, RUNNING_LOCK, is_locked, locked, read_report
 from schemas.settings import load_settings
 from schemas.writing import write_whole
@@ -22,6 +23,7 @@ class DataFolder:
         self.path = path = path.absolute()
         self.site, self.rules = path / "site.toml", path / "rules.toml"
         self.history, self.alerts, self.topics = (path / f"{name}.sqlite" for name in ("events", "alerts", "topics"))
+        self.site_in_force, self.rules_in_force = path / "site-in-force.json", path / "rules-in-force.json"
         self.marks, self.kafka = path / "marks", path / "kafka"
         self._sources = path / SOURCES_FILE
         self.report_file = path / REPORT_FILE
@@ -55,6 +57,15 @@ class DataFolder:
         """Makes a running service let go of the stores. It goes on afterwards, even if this process is killed."""
         with locked(self._pausing, PAUSE_TIMEOUT_S, f"another command is using {self.path}"), self.writing():
             yield
+
+    @property
+    def holds_site(self) -> bool:
+        """The folder of a separate `web` counts too."""
+        return self.topics.exists() or self.history.exists()
+
+    def require_site(self) -> None:
+        if not self.holds_site:
+            raise UserError(f"{self.path} is not the data folder of a site; name one with --data")
 
     @property
     def is_running(self) -> bool:

@@ -4,7 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from actionstream.service.edited_file import EditedFile
 from schemas.site import Camera
+
+Watched = dict[str, set[str]] | None
+"""By zone, the cameras that should be reporting. None if that is not known."""
 
 
 class CameraState(NamedTuple):
@@ -15,8 +19,9 @@ class CameraState(NamedTuple):
 
 @dataclass(frozen=True)
 class CamerasJob:
-    site: Path | None = None  # is watched for changes
-    cameras: list[CameraState] = field(default_factory=list)  # those that were last accepted
+    cameras: list[CameraState] = field(default_factory=list)
+    site: EditedFile | None = None  # is watched for changes
+    text: str = ""  # from which the cameras came
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,9 @@ class DemoJob(CamerasJob):
 
 @dataclass(frozen=True)
 class AlertsJob:
-    rules: Path
+    rules: EditedFile
     state: Path
+    watched: Watched
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 The process imports its part, and waits for its job. Then it reports its state every second, and whenever asked to.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -51,7 +52,10 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 def _main(name: str, descriptor: int) -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    gc.disable()  # what is imported stays, so looking through it for garbage only slows the start
     connection, part = Connection(descriptor), import_module(f"actionstream.service.parts.{name}")
+    gc.freeze()
+    gc.enable()
     link = Link(connection)
     try:
         job, broker_is_new = connection.recv()

@@ -3,11 +3,13 @@
 import socket
 from pathlib import Path
 
+from actionstream.service.edited_file import EditedFile
 from actionstream.service.folder import DataFolder
 from actionstream.service.jobs import CamerasJob, CameraState
 from schemas.address import Address
 from schemas.errors import UserError
-from schemas.site import SITE_FILE, lone_camera, read_site
+from schemas.site import SITE_FILE, lone_camera, parse_site
+from schemas.text import parse_toml
 from schemas.writing import write_whole
 from streams.alerts.default_rules import DEFAULT_RULES
 
@@ -26,7 +28,7 @@ def cameras_job(source: str | None, folder: DataFolder) -> CamerasJob:
     path = folder.site if source is None else Path(source)
     if not _is_on_disk(path):
         if (address := Address.parse(str(source))).live:
-            return CamerasJob(None, [CameraState(lone_camera(str(source)))])
+            return CamerasJob([CameraState(lone_camera(str(source)))])
         if not _is_on_disk(path := Path(address.target)):
             raise UserError(f"{address} does not exist")
     path = path.absolute()
@@ -35,15 +37,18 @@ def cameras_job(source: str | None, folder: DataFolder) -> CamerasJob:
     if path.suffix.lower() == ".avro":
         raise UserError(f"{path} is a recording: start `run` without it, and then `actionstream replay` it")
     if path.suffix.lower() != ".toml":
-        return CamerasJob(None, [CameraState(lone_camera(path))])
-    return CamerasJob(path, list(map(CameraState, read_site(path, may_be_empty=True))))
+        return CamerasJob([CameraState(lone_camera(path))])
+    text = (file := EditedFile(path, "site file", folder.site_in_force)).text_in_force()
+    return CamerasJob(list(map(CameraState, parse_site(text, path, may_be_empty=True))), file, text)
 
 
-def rules_file(given: Path | None, folder: DataFolder) -> Path:
+def rules_file(given: Path | None, folder: DataFolder) -> EditedFile:
     """The folder's own begins with the default rules."""
     if given is None:
         _create(folder.rules, DEFAULT_RULES)
-    return (given or folder.rules).absolute()
+    file = EditedFile((given or folder.rules).absolute(), "rules file", folder.rules_in_force)
+    parse_toml(file.text_in_force(), file.path)  # the rules' own process checks the rest, with their libraries
+    return file
 
 
 def usable_port(host: str, port: int) -> int:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 STEADY_S = 30.0  # a process that has lived this long is started again at once
 RETRY_PAUSES_S = (0, 0, 1, 2, 5, 10)  # for one that has not
 HUNG_S = 30.0  # without a report
+_DEFAULTS = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}  # glibc would keep spare memory for each thread
 TERMINAL_SIGNALS = {signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)}
 
 
@@ -105,7 +106,7 @@ class Process:
         try:
             self.popen = subprocess.Popen(
                 [sys.executable, "-P", "-m", "actionstream.service.link", self._part, str(theirs.fileno())],
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **environment, "PYTHONPATH": import_path()},
+                env={**_DEFAULTS, **os.environ, **environment, "PYTHONPATH": import_path()},
                 stdin=subprocess.DEVNULL,
                 stdout=self._stdout,
                 pass_fds=[theirs.fileno()],

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any
 
+from actionstream.service.edited_file import EditedFile
 from actionstream.service.folder import DataFolder
-from actionstream.service.jobs import AlertsJob, CamerasJob, DemoJob, KafkaJob
+from actionstream.service.jobs import AlertsJob, CamerasJob, CameraState, DemoJob, KafkaJob, Watched
 from actionstream.service.process import Process
 from actionstream.service.topic_copier import TopicCopier
 from actionstream.service.topic_store import TopicStore
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.25
 STARTING_TICK_S = 0.02
+FETCH_WAIT_MS = 250  # a dozen readers ask the broker all the time. At 50 ms, that alone takes 6% of a slow core
 STOP_S = 7.0  # for a process to end by itself
 
 
@@ -41,13 +42,14 @@ class Plan:
     folder: DataFolder
     settings: Settings  # with no broker among them, the service starts one
     cameras: CamerasJob
-    rules: Path
+    rules: EditedFile
     page: Page | None
     apache: bool = False
 
 
 def run_site(plan: Plan) -> None:
     """Until SIGINT, SIGTERM or SIGHUP; or until a demo ends. The caller holds the folder's `running` lock."""
+    plan.folder.note_files(plan.cameras.site.path if plan.cameras.site else None, plan.rules.path)
     supervisor = Supervisor(plan)
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if name != "SIGHUP" or signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
@@ -66,6 +68,7 @@ class Supervisor:
         self._started_s, self._is_ready, self._has_ended = time.time(), False, False
         self._address: str | None = None
         self._reported: object = None
+        self._watched: Watched = None
         self._finished: set[str] = set()
 
         self._cameras = Process("cameras", self._cameras_job, "demo" if self._is_demo else None)
@@ -125,6 +128,7 @@ class Supervisor:
             self._has_ended = True
             raise
         finally:
+            self._stop([self._alerts], STOP_S)  # first, or it would find the zones blind
             if self._is_demo or not self._goes_on:
                 self._stop([self._cameras], STOP_S)
             self._stop(self._readers, STOP_S)
@@ -136,6 +140,7 @@ class Supervisor:
             self._tend([self._cameras])
 
     def _tend(self, processes: list[Process]) -> None:
+        self._tell_watched()
         for process in processes:
             status = process.check()
             if status is not None and self._goes_on:
@@ -171,29 +176,42 @@ class Supervisor:
             process.kill()
 
     def _environment(self, process: Process) -> dict[str, str]:
-        environment = self._settings.environment()
+        environment = {f"{PREFIX}FETCH_WAIT_MS": str(FETCH_WAIT_MS)} | self._settings.environment()
         if process is self._alerts and (port := self._settings.metrics_port):
             environment[f"{PREFIX}METRICS_PORT"] = str(port - 1)  # the worker has the one that is set
         return environment
 
     def _cameras_job(self) -> CamerasJob | None:
-        job = self._plan.cameras
         if self._kind == "memory" and not self._is_filled:
             return None
-        return replace(job, cameras=self._cameras.state.get("cameras", job.cameras))
+        job = self._plan.cameras
+        return replace(job, cameras=self._camera_states, text=self._cameras.state.get("text", job.text))
 
     def _alerts_job(self) -> AlertsJob | None:
         """The page's address is the first line of the output."""
         may_print = self._address or self._page.restarts or not self._plan.page
-        return AlertsJob(self._plan.rules, self._folder.alerts) if self._is_filled and may_print else None
+        job = AlertsJob(self._plan.rules, self._folder.alerts, self._watched)
+        return job if self._is_filled and may_print else None
 
     def _page_job(self) -> list[str] | None:
         if not (page := self._plan.page) or (self._kind != "yours" and not self._is_filled):
             return None
         options = {"host": page.host, "port": page.port, "data": self._folder.path}
-        options |= {"site": self._plan.cameras.site, "rules": self._plan.rules}
+        options |= {"site": (site := self._plan.cameras.site) and site.path, "rules": self._plan.rules.path}
         opening = ["--open"] * (page.open_browser and not self._address)
         return [*(f"--{name}={value}" for name, value in options.items() if value is not None), *opening]
+
+    @property
+    def _camera_states(self) -> list[CameraState]:
+        return self._cameras.state.get("cameras", self._plan.cameras.cameras)
+
+    def _tell_watched(self) -> None:
+        watched = dict[str, set[str]]()
+        for camera in (each.camera for each in self._camera_states if not each.finished):
+            watched.setdefault(camera.zone, set()).add(camera.name)
+        if watched != self._watched and not self._is_demo:
+            self._watched = watched
+            self._alerts.tell(watched)
 
     def _announce(self) -> None:
         if not self._address and (address := self._page.state.get("address")):
@@ -206,15 +224,14 @@ class Supervisor:
             self._is_ready = True
             if not self._is_demo:
                 _tell(f"Ready. The data is in {self._folder.path}. Ctrl-C stops everything.")
-        finished = {str(each.camera) for each in self._cameras.state.get("cameras", ()) if each.finished}
+        finished = {str(each.camera) for each in self._camera_states if each.finished}
         for name in sorted(finished - self._finished):
             _tell(f"The video of camera {name} has ended. The page stays until Ctrl-C.")
         self._finished = finished
 
     def _write_report(self) -> None:
         """Only when something has changed."""
-        job, state, copier = self._plan.cameras, self._cameras.state, self._copier
-        site, cameras = job.site, state.get("cameras", job.cameras)
+        site, state, copier = self._plan.cameras.site, self._cameras.state, self._copier
         report: dict[str, Any] = {
             "pid": os.getpid(),
             "started_s": self._started_s,
@@ -222,8 +239,9 @@ class Supervisor:
             "page": self._address and self._address.partition("?")[0],
             "broker": {"kind": self._kind, "address": self._settings.broker, "prefix": self._settings.prefix},
             "saving_problem": copier and copier.problem,
-            "site": {"path": site and str(site), "sha256": state.get("sha256"), "refused": state.get("refused")},
-            "rules": str(self._plan.rules),
+            "site": {"path": site and str(site.path), "sha256": state.get("sha256"), "refused": state.get("refused")},
+            "rules": str(self._plan.rules.path),
+            "alerts": self._alerts.state.get("health"),
             "processes": [
                 {
                     "name": each.name,
@@ -236,7 +254,7 @@ class Supervisor:
             ],
             "cameras": [
                 {"zone": camera.zone, "name": camera.name, "problem": problem, "finished": finished}
-                for camera, problem, finished in cameras
+                for camera, problem, finished in self._camera_states
             ],
         }
         if report != self._reported:

@@ -148,7 +148,7 @@ class TopicStore:
                 (*in_use, UNREAD_FEATURES_BYTES, SPARE_MODELS_BYTES, PARTITION_BYTES),
             )
 
-    def erase(self, erasure: Erasure, dry_run: bool = False) -> Counter[str]:
+    def erase(self, erasure: Erasure) -> Counter[str]:
         """Gives how many records each topic loses. An event or an alert goes whole, even if only a part is covered."""
         checkpoints = self.checkpoints()
         with self._transaction() as database:
@@ -161,12 +161,15 @@ class TopicStore:
             ]
             ids = {subject.id for *_, subject in of_zone if erasure.covers(subject)} - {None}
             gone = [each for each in of_zone if erasure.whole or erasure.covers(each[2]) or each[2].id in ids]
-            if not dry_run:
-                database.executemany("DELETE FROM records WHERE number = ?", [each[:1] for each in gone])
-                for partition, saved in checkpoints.items():
-                    drop_erased(saved, [erasure])
-                    database.execute("REPLACE INTO checkpoints VALUES (?, ?)", (partition, saved.pack()))
-                database.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", erasure)
+            database.executemany("DELETE FROM records WHERE number = ?", [each[:1] for each in gone])
+            for partition, saved in checkpoints.items():
+                drop_erased(saved, [erasure])
+                database.execute("REPLACE INTO checkpoints VALUES (?, ?)", (partition, saved.pack()))
+            database.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", erasure)
+        with self._clear_errors():
+            self._database.execute("VACUUM")
+            if self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise UserError(f"a program is reading {self.path}, so its log still holds erased data: try again")
         return Counter(topic for _, topic, _ in gone)
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from aiokafka.partitioner import murmur2
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 
@@ -25,6 +24,8 @@ _REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
 @lru_cache(maxsize=100_000)
 def partition_of(key: bytes, partitions: int) -> int:
     """Where Kafka's standard partitioner puts a key."""
+    from aiokafka.partitioner import murmur2  # its package takes 10 MB, which readers can do without
+
     return (murmur2(key) & 0x7FFFFFFF) % partitions
 
 

@@ -105,7 +105,7 @@ def create_topics(admin: AdminClient, settings: Settings, metadata: ClusterMetad
 def _retention_of_events(admin: AdminClient, settings: Settings) -> dict[str, str]:
     """That of the existing topic, so that no copy outlives its event; unless a shorter one is set."""
     topic = settings.topics.events
-    if not (entry := _read_configs(admin, [topic]).get(topic, {}).get("retention.ms")):
+    if not (entry := read_configs(admin, [topic]).get(topic, {}).get("retention.ms")):
         return {}
     kept_ms = _span_ms(str(entry.value))
     if topic in topics_with_chosen_retention(settings):
@@ -124,7 +124,7 @@ def _fewest_replicas(admin: AdminClient, metadata: ClusterMetadata) -> int:
     return 1
 
 
-def _read_configs(admin: AdminClient, topics: Collection[str]) -> dict[str, dict[str, ConfigEntry]]:
+def read_configs(admin: AdminClient, topics: Collection[str]) -> dict[str, dict[str, ConfigEntry]]:
     """Of the topics that this user may look at."""
     asked = [ConfigResource("topic", name) for name in topics]
     answers = admin.describe_configs(asked, request_timeout=REQUEST_TIMEOUT_S) if asked else {}
@@ -145,7 +145,7 @@ def apply_configs(admin: AdminClient, settings: Settings, topics: Collection[str
     Returns what each topic has afterwards. A change that this user may not make is left out.
     """
     wanted, chosen, result = topic_configs(settings), topics_with_chosen_retention(settings), {}
-    for topic, config in _read_configs(admin, topics).items():
+    for topic, config in read_configs(admin, topics).items():
         result[topic], changes = {name: str(entry.value) for name, entry in config.items()}, {}
         for name, value in wanted[topic].items():
             if name not in config or config[name].value == value:

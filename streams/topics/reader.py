@@ -74,7 +74,9 @@ class Reader:
         self.expired = 0
         """Records that the broker deleted just before they were read."""
         errors: set[int] = set()  # the callback must not refer to this object, or its consumer would never be freed
-        options = {"enable.partition.eof": True, "error_cb": lambda error: errors.add(error.code())}
+        options: dict[str, Any] = {"enable.partition.eof": True, "error_cb": lambda error: errors.add(error.code())}
+        if topic not in (settings.topics.models, settings.topics.switches, settings.topics.checkpoints):
+            options["fetch.wait.max.ms"] = settings.fetch_wait_ms  # those three are read to their end, not followed
         self._errors, self._consumer = errors, make_consumer(settings, options)
         metadata = self._ask(self._metadata)
         self._in_memory = is_in_memory(metadata)

@@ -4,7 +4,6 @@ import asyncio
 import time
 
 import faust
-import requests
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaConnectionError
 from faust.auth import OAuthCredentials
@@ -34,6 +33,8 @@ class ClientCredentials(AbstractTokenProvider):
         return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
 
     def _fetch(self) -> None:
+        import requests  # a tenth of a second at every start, for the few who use OAuth
+
         settings = self._settings
         form = {"grant_type": "client_credentials", "scope": settings.oauth_scope}
         login = (

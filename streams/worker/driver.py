@@ -90,7 +90,10 @@ class _Thread(faust_internals.ConsumerThread):
         """Does nothing. Faust calls it after each recovery, even while records are on their way to the agent."""
         return {}
 
-    async def fetch(self, others: set[TP], wanted: dict[TopicPartition, int]) -> dict[Any, list[ConsumerRecord]]:
+    async def fetch(
+        self, others: set[TP], wanted: dict[TopicPartition, int], wait_ms: int
+    ) -> dict[Any, list[ConsumerRecord]]:
+        self.set_fetch_wait(wait_ms)
         assignment = self.current_assignment()
         if assignment is not self._assignment:
             self._assignment, self._positions = assignment, {}
@@ -129,6 +132,8 @@ class BatchConsumer(faust_internals.Consumer):
         self._topic = self.app.settings.topics.features
         self._processed = asyncio.Event()
         self._processed.set()
+        self.is_idle = False
+        """While nobody is in view, records can wait longer, and fewer fetches spare the CPU."""
         self._batches = 0
         self._committed: dict[TopicPartition, int] = {}
         self._committed_at = 0.0
@@ -162,7 +167,8 @@ class BatchConsumer(faust_internals.Consumer):
         if due and await self.thread.call_thread(self.thread.commit_offsets, wanted):
             self._committed, self._committed_at = wanted, time.monotonic()
         others = {tp for tp in active if tp.topic != self._topic}
-        records = await self.thread.call_thread(self.thread.fetch, others, wanted)
+        wait_ms = self.app.settings.fetch_wait_ms if wanted and self.is_idle else FETCH_WAIT_MS
+        records = await self.thread.call_thread(self.thread.fetch, others, wanted, wait_ms)
         if batch := [Fetched(tp.partition, since, records.pop(tp)) for tp, since in wanted.items() if tp in records]:
             self._batches += 1
             self._processed.clear()

@@ -21,6 +21,10 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer._fetch_max_wait_ms, consumer._fetch_min_bytes = self.fetch_max_wait_ms, self.fetch_min_bytes
         return consumer
 
+    def set_fetch_wait(self, wait_ms: int) -> None:
+        """From the next fetch on."""
+        self.kafka._fetcher._fetch_max_wait_ms = wait_ms
+
     @property
     def kafka(self) -> AIOKafkaConsumer:
         return self._ensure_consumer()

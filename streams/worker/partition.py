@@ -91,6 +91,10 @@ class Partition:
         """The changes that came with the events of the last `process`."""
         return [change for engine in self.engines.values() for change in engine.presence]
 
+    @property
+    def sees_somebody(self) -> bool:
+        return any(zone.actors for engine in self.engines.values() for zone in engine.zones.values())
+
     def models(self) -> set[str]:
         return {model for engine in self.engines.values() for model in engine.assigned.values()}
 

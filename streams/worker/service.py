@@ -100,6 +100,7 @@ class Service:
             self._released_at = now
         elif now - self._released_at > KEEP_RELEASED_S:
             self._released = {}
+        consumer.is_idle = not any(each.partition.sees_somebody for each in self._owned.values())
         self._check_health(now, consumer.connected(), rebalancing)
 
     async def hand_over(self) -> None:

@@ -88,10 +88,25 @@ def kubernetes_services(_folder):
 
 def systemd_services(_folder):
     services = {}
-    for unit in (DEPLOY / "systemd").glob("*.service"):
-        text = unit.read_text().replace("%i", "9470").replace("%S", "/var/lib")
-        (command,) = re.findall(r"^ExecStart=/opt/actionstream/bin/actionstream (.*)", text, re.MULTILINE)
-        # The broker's other variables only move its jars, which would then be fetched again.
-        environment = dict(re.findall(r"^Environment=(ACTIONSTREAM_\w+)=(.*)", text, re.MULTILINE))
-        services[unit.stem.removeprefix("actionstream-").strip("@")] = Service(shlex.split(command), environment)
+    for unit in (DEPLOY / "systemd").glob("actionstream-*.service"):
+        services[unit.stem.removeprefix("actionstream-").strip("@")] = _unit_service(unit)
     return services
+
+
+def _unit_service(unit):
+    text = unit.read_text().replace("%i", "9470").replace("%S", "/var/lib")
+    (command,) = re.findall(r"^ExecStart=/opt/actionstream/bin/actionstream (.*)", text, re.MULTILINE)
+    # The broker's other variables only move its jars, which would then be fetched again.
+    return Service(shlex.split(command), dict(re.findall(r"^Environment=(ACTIONSTREAM_\w+)=(.*)", text, re.MULTILINE)))
+
+
+def site_unit():
+    return _unit_service(DEPLOY / "systemd/actionstream.service")
+
+
+def site_container():
+    config = output(need("docker-compose"), "config", "--format", "json", cwd=DEPLOY / "one-machine")
+    (site,) = json.loads(config)["services"].values()
+    assert {port["host_ip"] for port in site["ports"]} == {"127.0.0.1"}
+    mounts = [volume["target"] for volume in site["volumes"]]
+    return Service(site["command"], site["environment"], [site["healthcheck"]["test"][1:]], mounts)

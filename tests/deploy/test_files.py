@@ -8,7 +8,18 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.deploy.services import DEPLOY, TOKEN, compose_config, manifests, need, output, systemd_services
+from tests.deploy.services import (
+    DEPLOY,
+    TOKEN,
+    compose_config,
+    manifests,
+    need,
+    output,
+    site_container,
+    site_unit,
+    systemd_services,
+)
+from tests.manual import check_usage
 
 
 def test_compose_keeps_ports_on_loopback_and_data_on_volumes(tmp_path):
@@ -73,4 +84,13 @@ def test_cameras_read_the_weights_from_where_the_installation_put_them(tmp_path)
     _, build, image = (DEPLOY / "Dockerfile").read_text().split("\nFROM ")
     assert re.findall(r"^ENV .*ACTIONSTREAM_WEIGHTS=(\S+)", image, re.M) == [re.search(fetching, build, re.M)[1]]
     installed = re.search(fetching, (DEPLOY.parent / "docs/deploying.md").read_text(), re.M)[1]
-    assert systemd_services(tmp_path)["camera"].environment["ACTIONSTREAM_WEIGHTS"] == installed
+    for unit in (systemd_services(tmp_path)["camera"], site_unit()):
+        assert unit.environment["ACTIONSTREAM_WEIGHTS"] == installed
+
+
+def test_one_machine_runs_the_site_with_its_data_on_a_volume():
+    """tests/accidents/test_site.py starts both."""
+    container = site_container()
+    assert container.mounts == [container.environment["ACTIONSTREAM_DATA"]]
+    for words in (["actionstream", *container.arguments], ["actionstream", *site_unit().arguments], *container.checks):
+        check_usage(" ".join(words))

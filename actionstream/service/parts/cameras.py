@@ -1,21 +1,20 @@
 """The cameras, which follow the site file as it is edited."""
 
-import hashlib
 import logging
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
+from actionstream.service.edited_file import EditedFile, Version
 from actionstream.service.jobs import CamerasJob, CameraState
 from actionstream.service.link import Link, State
 from producers.camera_group import CameraGroup
 from producers.finder_choice import choose_finders, fetch_weights_for
 from producers.publisher import Publisher
 from producers.service import publish_until_signal
-from schemas.errors import UserError, error_text
 from schemas.settings import load_settings
-from schemas.site import Camera, read_site
-from schemas.text import MAX_TEXT_BYTES
+from schemas.site import parse_site
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,8 @@ class RunningSite:
         cameras = choose_finders([each.camera for each in job.cameras if not each.finished])
         fetch_weights_for(cameras)
         self.group = CameraGroup(cameras)
-        self._judged: tuple[str, int] | None = None
+        self._text = job.text
+        self._judged: Version | None = None
         self._refused: str | None = None
 
     def state(self) -> State:
@@ -50,31 +50,26 @@ class RunningSite:
         for member in self.group.members:
             finished = member.done.is_set() and not (member.stop.is_set() or member.failure)
             cameras.append(CameraState(member.camera, member.problem, finished))
-        digest = self._judged and self._judged[0]
-        return {"problem": None, "cameras": cameras, "sha256": digest, "refused": self._refused}
+        digest = self._judged and self._judged.sha256
+        return {"problem": None, "cameras": cameras, "text": self._text, "sha256": digest, "refused": self._refused}
 
-    def follow(self, path: Path, link: Link) -> None:
-        seen = _digest_of(path)
+    def follow(self, file: EditedFile, link: Link) -> None:
+        seen = file.version()
         while True:
             time.sleep(LOOK_S)
-            before, seen = seen, _digest_of(path)
+            before, seen = seen, file.version()
             # What a refused file lacked, such as a video or the weights, is looked for again when it is next saved.
             if seen == before and seen != self._judged:
-                self._judge(path, seen)
+                self._text, refused = file.judge(self._text, partial(self._change, file.path))
+                if refused:
+                    log.warning("the site file is refused, and the cameras go on as they were: %s", refused)
+                elif self._refused:
+                    log.warning("%s is in force again", file.path)
+                self._judged, self._refused = seen, refused
                 link.report()
 
-    def _judge(self, path: Path, version: tuple[str, int]) -> None:
-        try:
-            self._change(choose_finders(read_site(path, may_be_empty=True)))
-            if self._refused:
-                log.warning("%s is in force again", path)
-            self._refused = None
-        except Exception as error:  # a plug-in can raise anything, and the other cameras must go on
-            self._refused = error_text(error) if isinstance(error, UserError | OSError) else repr(error)
-            log.warning("the site file is refused, and the cameras go on as they were: %s", self._refused)
-        self._judged = version
-
-    def _change(self, cameras: list[Camera]) -> None:
+    def _change(self, path: Path, text: str) -> None:
+        cameras = choose_finders(parse_site(text, path, may_be_empty=True))
         before = {str(each.camera): each.camera for each in self.state()["cameras"]}
         fetch_weights_for(camera for camera in cameras if camera not in before.values())
         self.group.change([camera for camera in cameras if camera not in self._finished])
@@ -84,12 +79,3 @@ class RunningSite:
                 log.warning("camera %s is %s", camera, "changed" if former else "added")
         for name in before:
             log.warning("camera %s is removed", name)
-
-
-def _digest_of(path: Path) -> tuple[str, int]:
-    """With the time when it was saved."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.sha256(file.read(MAX_TEXT_BYTES)).hexdigest(), path.stat().st_mtime_ns
-    except OSError:
-        return "", 0

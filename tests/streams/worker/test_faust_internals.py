@@ -38,6 +38,10 @@ USED = {
 # What we use of aiokafka's: what must hold for a consumer that has joined a group, and what goes wrong.
 OF_A_CONSUMER = {
     "_fetch_max_wait_ms": (lambda kafka: kafka._fetcher._fetch_max_wait_ms == 41, "events would be 1.5 s late"),
+    "_fetcher": (
+        lambda kafka: "self._fetch_max_wait_ms" in inspect.getsource(type(kafka._fetcher)._get_actions_per_node),
+        "a worker would fetch as often for empty rooms as for busy ones",
+    ),
     "_fetch_min_bytes": (lambda kafka: kafka._fetcher._fetch_min_bytes == 42, "fetches would be tiny and cost CPU"),
     "_coordinator": (lambda kafka: kafka._coordinator.check_errors() is None, "a refused worker would stay idle"),
     "_coordination_task": (
