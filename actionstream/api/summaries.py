@@ -10,7 +10,6 @@ from actionstream.api.following import settings_for
 from schemas.errors import UserError
 from schemas.records import SECOND_US, Event, Presence
 from schemas.times import parse_time
-from streams.alerts.evaluator import time_of
 from streams.alerts.hours import time_zone
 from streams.alerts.names import matches
 from streams.history import History, read_history
@@ -76,21 +75,21 @@ def _time_us(when: When, local: tzinfo | None, today: date, days_later: int) -> 
 
 
 def _history_of(input: PathLike, zones: list[str] | None, start_us: int) -> tuple[History, int]:
-    """With the time of its first record."""
+    """With the time at which it begins."""
     from actionstream.api.arguments import text_of, user_errors  # these bring in NumPy and OpenCV
-    from actionstream.inputs.opening import open_input
+    from actionstream.inputs.opening import FileInput, open_input
     from actionstream.offline.worker_records import worker_records
 
-    history, first_us = History([], [], {}), 0
+    history = History([], [], {})
     with user_errors():
-        for record in worker_records(open_input(text_of(input, "the input")), None, start_us):
+        source = open_input(text_of(input, "the input"))
+        for record in worker_records(source, None, start_us):
             if not matches(zones, record.zone):
                 continue
-            first_us = first_us or time_of(record)
             if isinstance(record, Event):
                 history.events.append(record)
             elif isinstance(record, Presence):
                 history.changes.append(record)
             else:
                 history.add_status(record)
-    return history, first_us
+    return history, start_us if isinstance(source, FileInput) else source.origin_us

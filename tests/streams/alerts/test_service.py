@@ -210,7 +210,7 @@ def test_a_dry_run_tries_the_past_and_sends_and_saves_nothing(memory_kafka, rece
 
 
 def test_the_consumer_in_the_docs(memory_kafka, pytestconfig, tmp_path):
-    page = (pytestconfig.rootpath / "docs/alert-channels.md").read_text()
+    page = (pytestconfig.rootpath / "docs/alerts.md").read_text()
     source = re.search(r'```python title="consumer.py"\n(.*?)```', page, re.DOTALL)[1]
     first, last = action("wave", 0, 2.5), action("jump", 5)
     publish(memory_kafka, first + first + last)
