@@ -34,6 +34,8 @@ class RulesFile:
 
         A text must be the same at two looks, so that a file is not read while it is being written.
         """
+        if self.path.is_fifo():  # it can be read only once
+            return None
         error = None
         try:
             text = read_text(self.path, "rules file")

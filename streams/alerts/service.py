@@ -39,6 +39,7 @@ SAVE_S = 5.0  # between saves when there is no alert; after a kill, this much is
 TICK_S = 0.25
 LOOK_S = 0.5  # between looks at the rules file and the site
 CATCHING_UP_S = 10.0  # reminders wait so long for the topics, which may hold their acknowledgements
+RESENT_AT_START = 100
 RESEND_CLOSED_S = 600.0  # a broker that loses its records may have lost these before the page read them
 
 
@@ -140,7 +141,7 @@ class AlertService:
         for each in acknowledgements_in(batch.acknowledgements):
             self._answers.put(Answer(each.id, by=each.by, false_alarm=each.false_alarm))
         if readers.resets != self._resets:
-            self._resend(is_first=self._resets is None)
+            self._resend(after_loss=bool(readers.resets))
             self._resets = readers.resets
         return batch.caught_up
 
@@ -150,12 +151,12 @@ class AlertService:
         store = self._store
         return self._evaluator.accepts(record) and not store.is_erased(record.zone, time_us) and store.is_new(record)
 
-    def _resend(self, is_first: bool) -> None:
-        """The alerts topic may have lost what it held."""
-        if not is_first:
+    def _resend(self, after_loss: bool) -> None:
+        """The alerts topic may have lost what it held. With no sign of that, new alerts must not wait for many."""
+        if after_loss:
             self._feed.reconnect()
         lives = [*self._store.closed_lives(time.time() - RESEND_CLOSED_S), *self._lives.open.values()]
-        self._resent = [life.latest for life in lives]
+        self._resent = [life.latest for life in (lives if after_loss else lives[-RESENT_AT_START:])]
 
     def _step(self, tick_zones: bool, tick_lives: bool) -> None:
         evaluator, lives = self._evaluator, self._lives
@@ -203,8 +204,10 @@ class AlertService:
             if not (rules := self._file.changed_rules()):
                 return
             self._dispatcher.configure(rules, self._overview)
-        except UserError as error:
-            self._refusal = f"the rules were not changed: {error}"
+        except Exception as error:  # also a plug-in's, whose text may hold a secret: no edit may stop the alerts
+            self._refusal = (
+                f"the rules were not changed: {error if isinstance(error, UserError) else type(error).__name__}"
+            )
             log.error("%s", self._refusal)
             return
         if self._has_looked or self._refusal or rules.rules != evaluator.rules.rules:

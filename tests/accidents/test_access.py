@@ -1,5 +1,6 @@
 """Brokers that let a client do only some things."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -23,11 +24,13 @@ from tests.accidents.parts import OF_0_1, events_on_page
 from tests.brokers import ROOT, SMALL_JVM, need_java, wait_until
 from tests.deploy.services import compose_config, kafka_properties
 from tests.deploy.test_commands import Host
+from tests.streams.alerts.parts import Room, publish
 from tests.streams.test_security import certificate
 from tests.topics import events
 
 ROW = r"^\| `(\w+)` \|([^|]*)\|([^|]*)\|([^|]*)\|$"
 ROLES = {role: cells for role, *cells in re.findall(ROW, (ROOT / "docs/kafka.md").read_text(), re.MULTILINE)}
+ROLES["alerts_of_0_1"] = ["`events`, `status`", "", "Read `alerts.*`"]
 
 
 def acls_of(role):
@@ -80,7 +83,17 @@ def test_each_role_works_with_the_acls_of_the_manual_and_no_more(login, worker, 
         assert process.wait(120) == 0, process.log()
         return process
 
-    assert set(ROLES) == {"camera", "worker", "alerts", "events", "record", "mark", "replay", "model", "web"}
+    assert set(ROLES) - {"acknowledge", "summary", "alerts_of_0_1"} == {
+        "camera",
+        "worker",
+        "alerts",
+        "events",
+        "record",
+        "mark",
+        "replay",
+        "model",
+        "web",
+    }
     with monkeypatch.context() as as_worker:
         for name, value in login("worker").items():
             as_worker.setenv(name, value)
@@ -106,6 +119,8 @@ def test_each_role_works_with_the_acls_of_the_manual_and_no_more(login, worker, 
     assert finishes("events", "--presence", "--from-start", "--idle-exit", 0).lines()
     live = next(event for event in events(login.admin) if not event.replayed)
     finishes("mark", "right", live.id, "--marks", tmp_path / "marks")
+    assert "acknowledged by nurse" in finishes("acknowledge", "--all", "--by", "nurse").lines()[0]
+    assert json.loads(finishes("summary", "--json").lines()[0])["zone"] == "room"
     assert "room" in finishes("model", "list").lines()[0]
     wait_until(lambda: events_on_page(page.lines()[0]))
     wait_until(lambda: working.healthy() and working.metric("actionstream_checkpoint_age_seconds") == 0)
@@ -114,9 +129,20 @@ def test_each_role_works_with_the_acls_of_the_manual_and_no_more(login, worker, 
     assert (alerts.log().count("\n"), page.log()) == (1, "")
 
     reads = ["events"], ["events", "--presence"], ["record", "-o", tmp_path / "no.avro"]
-    for role, arguments in [*(("camera", each) for each in reads), ("alerts", reads[1])]:
+    for role, arguments in [*(("camera", each) for each in reads), ("alerts", reads[2])]:
         refused = command(*arguments, **login(role))
         assert (refused.wait(60), "ACLs do not let" in refused.log()) == (1, True)
+
+
+def test_alerts_with_the_acls_of_0_1_run_every_rule_and_say_what_they_lack(login, command, tmp_path):
+    connect(login.admin)
+    (rules := tmp_path / "rules.toml").write_text('rules.fall.actions = "fall"\nrules.down.on_floor_for_s = 5')
+    alerts = command("alerts", rules, **login("alerts_of_0_1"))
+    wait_until(lambda: "watching" in alerts.log())
+    publish(login.admin, Room().put(1, "standing").act(1, "fall").put(1, "floor").wait(8).take())
+    wait_until(lambda: len(alerts.lines()) == 2 and alerts.log().count("ACLs do not let") == 4)
+    assert [json.loads(line)["rule"] for line in alerts.lines()] == ["fall", "down"]
+    assert (alerts.poll(), alerts.log().count("\n")) == (None, 5)
 
 
 def test_the_compose_listener_for_other_machines_needs_tls_and_the_password(tmp_path):

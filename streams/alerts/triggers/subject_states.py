@@ -103,9 +103,7 @@ class FallenTrigger(PostureTrigger):
             fresh = Episode(since_us=event.start_us, subject=event.subject, areas=event.areas)
             begun = memory.spells.setdefault(str(event.subject), fresh)
             begun.events = [*begun.events, event.id][-REMEMBERED_FALLS:]
-        if episode := memory.spells.get(str(event.subject)):
-            episode.lapsed_us = None  # they stand until the fall is over, which is no sign that they are up
-            self.on_change(max(room.clock_us, event.decided_us), [])
+        self.on_change(max(room.clock_us, event.decided_us), [])
 
     def on_change(self, now_us: int, moves: list[Move]) -> None:
         occupants = self.zone.room.occupants
@@ -122,7 +120,12 @@ class FallenTrigger(PostureTrigger):
             # Only somebody who turns up on the floor. One who walks in may be a carer.
             if occupant.pose.on_floor and str(number) not in self.memory.spells:
                 self._take_over(number, occupant, now_us)
-        return [str(n) for n, each in occupants.items() if str(n) in self.memory.spells and not _is_up(each)]
+        return [str(n) for n, each in occupants.items() if str(n) in self.memory.spells and not self._is_up(n, each)]
+
+    def _is_up(self, subject: int, occupant: Occupant) -> bool:
+        """They stand until their fall is over, which is no sign that they are up."""
+        is_falling = (event := self.zone.open_events.get(subject)) and event.id in self.memory.matched
+        return occupant.in_view and occupant.pose.posture is not None and not (occupant.pose.on_floor or is_falling)
 
     def _was_not_seen_to_end(self, move: Move, episode: Episode, now_us: int) -> bool:
         """Somebody who falls out of the picture keeps their old posture until they are taken to have left."""
@@ -139,7 +142,3 @@ class FallenTrigger(PostureTrigger):
 
     def _what(self, episode: Episode) -> str:
         return f"somebody fell and has not been seen up{self._how_long}"
-
-
-def _is_up(occupant: Occupant) -> bool:
-    return occupant.in_view and occupant.pose.posture is not None and not occupant.pose.on_floor
