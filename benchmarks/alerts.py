@@ -9,16 +9,20 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC
+from itertools import product
 from pathlib import Path
 
 from benchmarks.table import Row, main
 from producers.kafka import connect, deliver, make_producer
-from schemas.codec import EVENT, STATUS
-from schemas.records import SECOND_US, CameraStatus, Event, Status
+from schemas.codec import EVENT, PRESENCE, STATUS
+from schemas.records import SECOND_US, CameraStatus, Change, Event, Posture, Presence, Status, SubjectStatus
 from schemas.settings import Settings
 from streams.alerts.evaluator import RuleEvaluator
 from streams.alerts.rules import read_rules
 from streams.broker import in_memory_broker
+from streams.summary import summarize
 
 ZONES = 100
 RULES = """
@@ -29,6 +33,11 @@ rules.brawl = { actions = "jump", count = 3, within_s = 20 }
 rules.down = { actions = "fall", followed_by = "lie", within_s = 5 }
 rules.still = { still_for_s = 7200 }
 rules.blind = { offline_for_s = 3600 }
+rules.floor = { on_floor_for_s = 120, repeat_s = 60 }
+rules.fallen = { fallen_for_s = 30 }
+rules.away = { away_from = "bed", for_s = 1200, hours = "22:00-06:00", timezone = "Europe/Paris" }
+rules.sitting = { posture = "sitting", for_s = 7200 }
+rules.crowd = { people_above = 3, for_s = 60 }
 """
 
 
@@ -39,19 +48,41 @@ def _cpu_us(work: Callable[[bytes], object], messages: list[bytes]) -> float:
     return (time.process_time() - began) / len(messages) * 1e6
 
 
+def _change(zone: str, time_us: int, change: Change, subject: int, posture: Posture, people: int) -> Presence:
+    state = subject, True, posture, False, ["sofa"], people, True, False
+    return Presence(f"{zone} {time_us} {subject}", zone, time_us, change, *state)
+
+
+def _summary_cost(days: int) -> Row:
+    postures: tuple[Posture, ...] = ("standing", "sitting", "lying")
+    times_us = range(SECOND_US, days * 86_400 * SECOND_US, 60 * SECOND_US)
+    changes = (
+        _change(f"{n}", at, "posture", 1, postures[k % 3], 1) for n in range(10) for k, at in enumerate(times_us)
+    )
+    messages = list(map(PRESENCE.encode, changes))
+    ours = _cpu_us(lambda _: summarize(map(PRESENCE.decode, messages), [], 0, times_us.stop, UTC), [b""]) / 1e6
+    floor = _cpu_us(lambda _: list(map(PRESENCE.decode, messages)), [b""]) / 1e6
+    what = f"CPU for a summary of 10 zones and {days} days, {len(messages):,} changes"
+    return what, f"{ours:.1f} s", f"decoding: {floor:.1f} s", f"{ours / floor:.1f}x"
+
+
 def _status_cost(rules: Path, seconds: int) -> Row:
     cameras = [CameraStatus(f"camera-{n}", "person", 45.0 * n, 0, 0, 0, 0) for n in range(8)]
     scores = {f"action-{n}": 0.1 for n in range(10)}
+    people = [SubjectStatus(n, True, "sitting", False, ["sofa"], ["camera-0"], 0, None, None, 0) for n in (1, 2)]
+    first = Status("", 0, False, True, False, 0, None, scores, 0, "m", cameras, subjects=people)
     messages = [
-        STATUS.encode(Status(f"zone-{n}", t * SECOND_US, False, True, False, t % 2, None, scores, 0, "m", cameras))
-        for t in range(seconds)
+        STATUS.encode(replace(first, zone=f"zone-{n}", time_us=t * SECOND_US, motion=t % 2))
+        for t in range(1, seconds + 1)
         for n in range(ZONES)
     ]
     evaluator = RuleEvaluator(read_rules(rules))
+    for zone, subject in product(range(ZONES), (1, 2)):
+        evaluator.on_record(_change(f"zone-{zone}", SECOND_US, "arrived", subject, "sitting", subject))
     ours = _cpu_us(lambda message: evaluator.on_status(STATUS.decode(message)), messages)
     floor = _cpu_us(STATUS.decode, messages)
     return (
-        "CPU for a status of 8 cameras, 7 rules",
+        "CPU for a status of 8 cameras and 2 people, 12 rules",
         f"{ours:.0f} µs",
         f"decoding: {floor:.0f} µs",
         f"{ours / floor:.1f}x",
@@ -110,7 +141,11 @@ def run(quick: bool = False) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         rules = Path(folder) / "rules.toml"
         rules.write_text(RULES)
-        return [_status_cost(rules, 20 if quick else 200), _delay(rules, 10 if quick else 100)]
+        return [
+            _status_cost(rules, 20 if quick else 200),
+            _delay(rules, 10 if quick else 100),
+            _summary_cost(1 if quick else 30),
+        ]
 
 
 if __name__ == "__main__":

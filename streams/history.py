@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,8 +28,9 @@ class History(NamedTuple):
     def add_status(self, status: Status) -> None:
         """A zone's first also stands in for a change of presence, since an empty room may never have had one."""
         if status.zone not in self.known_until_us and not (status.subjects or status.present):
-            state = None, False, None, False, [], 0, status.can_see and not status.silent, False, status.replayed
-            self.changes.insert(0, Presence("first status", status.zone, status.time_us, "sight", *state))
+            can_see, zone, time_us = status.can_see and not status.silent, status.zone, status.time_us
+            empty = Presence("first", zone, time_us, "sight", None, False, None, False, [], 0, can_see, False)
+            self.changes.insert(0, replace(empty, replayed=status.replayed))
         self.known_until_us[status.zone] = status.time_us
 
 

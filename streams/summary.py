@@ -1,15 +1,17 @@
 """What happened in each zone on each day, from its changes of presence and its events. It has no clock and no I/O."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from schemas.errors import UserError
 from schemas.records import SECOND_US, Event, Presence
 from streams.alerts.hours import Hours, is_within
+from streams.alerts.room import Pose
 
 NIGHT = "22:00-06:00"
 MAX_DAYS = 400
@@ -143,7 +145,7 @@ def _scenes(changes: list[Presence], events: list[Event], known_until_us: int) -
     steps: list[tuple[int, Presence | Event, bool]] = [(each.time_us, each, True) for each in changes]
     steps += [(each.start_us, each, True) for each in walks]
     steps += [(each.end_us, each, False) for each in walks if each.end_us is not None]
-    subjects: dict[int, Presence] = {}
+    subjects: dict[int, Pose] = {}
     walking: dict[int, str] = {}  # the event, by subject
     latest: Presence | None = None
     yield 0, _Scene("unknown")
@@ -153,7 +155,7 @@ def _scenes(changes: list[Presence], events: list[Event], known_until_us: int) -
             if record.people <= (record.change == "arrived"):  # the records of the others' going may be lost
                 subjects.clear()
             if record.subject is not None:
-                subjects[record.subject] = record
+                subjects[record.subject] = Pose(record.posture, record.on_floor, tuple(record.areas))
                 if record.change in _GONE:
                     del subjects[record.subject]
                 if record.change in _GONE or (record.posture in ("sitting", "lying") and record.change == "posture"):
@@ -165,48 +167,53 @@ def _scenes(changes: list[Presence], events: list[Event], known_until_us: int) -
         elif walking.get(record.subject) == record.id:
             del walking[record.subject]
         if latest:
-            yield time_us, _scene_of(latest, subjects.values(), bool(walking))
+            yield time_us, _scene_of(latest.can_see, latest.people, tuple(subjects.values()), bool(walking))
     yield known_until_us, _Scene("unknown")
 
 
-def _scene_of(latest: Presence, subjects: Iterable[Presence], walking: bool) -> _Scene:
-    if not latest.can_see or not latest.people:
-        return _Scene("empty" if latest.can_see else "blind")
-    doing, areas = {"walking"} if walking else set(), set[str]()
-    for subject in subjects:
-        doing.update([subject.posture or "", "on_floor" * subject.on_floor])
-        areas.update(subject.areas)
+@lru_cache(maxsize=4096)
+def _scene_of(can_see: bool, people: int, poses: tuple[Pose, ...], walking: bool) -> _Scene:
+    if not can_see or not people:
+        return _Scene("empty" if can_see else "blind")
+    doing = {"walking" * walking, *(pose.posture or "" for pose in poses), *("on_floor" * p.on_floor for p in poses)}
     state: State = next((each for each in _BY_URGENCY if each in doing), "present")
-    return _Scene(state, latest.people, frozenset(doing), tuple(sorted(areas)))
+    return _Scene(state, people, frozenset(doing), tuple(sorted({area for pose in poses for area in pose.areas})))
 
 
 def _add_scenes(days: list[DaySummary], scenes: Iterator[tuple[int, _Scene]]) -> None:
     start_us, scene = next(scenes)
     following = next(scenes, None)
     for day in days:
+        lengths_us, timeline = Counter[_Scene](), day.timeline
         while True:
             end_us = following[0] if following else day.end_us
-            _add_span(day, max(start_us, day.start_us), min(end_us, day.end_us), scene)
+            span = Span(max(start_us, day.start_us), min(end_us, day.end_us), scene.state, scene.people, scene.areas)
+            if span.end_us > span.start_us:
+                lengths_us[scene] += span.end_us - span.start_us
+                goes_on = timeline and timeline[-1][2:] == span[2:]
+                timeline.append(span._replace(start_us=timeline.pop().start_us) if goes_on else span)
             if not following or end_us >= day.end_us:
                 break
             (start_us, scene), following = following, next(scenes, None)
+        _add_totals(day, lengths_us)
 
 
-def _add_span(day: DaySummary, start_us: int, end_us: int, scene: _Scene) -> None:
-    if end_us <= start_us:
-        return
-    totals = [f"{each}_s" for each in ("walking", "sitting", "lying", "on_floor") if each in scene.doing]
-    totals += ["present_s"] if scene.people else [] if scene.state == "empty" else [f"{scene.state}_s"]
-    seconds = (end_us - start_us) / SECOND_US
-    for name in totals:
-        setattr(day, name, round(getattr(day, name) + seconds, 6))
-    for area in scene.areas:
-        day.areas_s[area] = round(day.areas_s.get(area, 0) + seconds, 6)
-    day.most_people = max(day.most_people, scene.people)
-    span = Span(start_us, end_us, scene.state, scene.people, scene.areas)
-    if day.timeline and day.timeline[-1][2:] == span[2:]:
-        span = span._replace(start_us=day.timeline.pop().start_us)
-    day.timeline.append(span)
+def _add_totals(day: DaySummary, lengths_us: Mapping[_Scene, int]) -> None:
+    def total_s(applies: Callable[[_Scene], object]) -> float:
+        return sum(length_us for scene, length_us in lengths_us.items() if applies(scene)) / SECOND_US
+
+    day.present_s = total_s(lambda scene: scene.people)
+    day.walking_s = total_s(lambda scene: "walking" in scene.doing)
+    day.sitting_s = total_s(lambda scene: "sitting" in scene.doing)
+    day.lying_s = total_s(lambda scene: "lying" in scene.doing)
+    day.on_floor_s = total_s(lambda scene: "on_floor" in scene.doing)
+    day.blind_s = total_s(lambda scene: scene.state == "blind")
+    day.unknown_s = total_s(lambda scene: scene.state == "unknown")
+    day.most_people = max((scene.people for scene in lengths_us), default=0)
+    areas_us = Counter[str]()
+    for scene, length_us in lengths_us.items():
+        areas_us.update(dict.fromkeys(scene.areas, length_us))
+    day.areas_s = {area: length_us / SECOND_US for area, length_us in areas_us.items()}
 
 
 def _add_moments(days: list[DaySummary], moments: list[Moment]) -> None:

@@ -66,7 +66,8 @@ def _print_csv(days: list[DaySummary]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow([*names, "most_people", *(f"in_{area}_s" for area in areas)])
     for day in days:
-        fields = day.as_dict() | {"zone": _as_text(day.zone)}
+        fields = day.as_dict()
+        fields["zone"] = _as_text(day.zone)
         writer.writerow([*map(fields.get, names), day.most_people, *(fields["areas_s"].get(area, 0) for area in areas)])
 
 

@@ -26,7 +26,8 @@ def time_of(record: Event | Presence | Status) -> int:
 def in_order(changes: Iterable[Presence], events: Iterable[Event]) -> Iterator[Presence | Event]:
     """Each zone's records by time, and each topic's in its own order."""
     zones = defaultdict[ZoneKey, tuple[list[Presence | Event], list[Presence | Event]]](lambda: ([], []))
-    for topic, records in enumerate((changes, events)):
+    both: tuple[Iterable[Presence | Event], ...] = changes, events
+    for topic, records in enumerate(both):
         for record in records:
             zones[record.zone, record.replayed][topic].append(record)
     for topics in zones.values():

@@ -74,11 +74,11 @@ def _zone_json(state: ZoneState) -> str:
 def discovery(prefix: str, root: str, rules: Sequence[str], zones: Sequence[str]) -> dict[str, str]:
     """The retained messages that announce the entities, by topic."""
     device = {"identifiers": [node(root)], "name": root.replace("/", " ")}
-    shared = {"availability_topic": availability_topic(root), "device": device}
+    shared: Entity = {"availability_topic": availability_topic(root), "device": device}
     entities: dict[tuple[str, str], Entity] = {}
     for rule in rules:
         entities["event", slug(rule)] = shared | {"name": rule, "state_topic": alert_topic(root, rule)} | _EVENT
-        sensor = {"name": rule, "state_topic": f"{root}/rules/{slug(rule)}", "device_class": "problem"}
+        sensor: Entity = {"name": rule, "state_topic": f"{root}/rules/{slug(rule)}", "device_class": "problem"}
         entities["binary_sensor", slug(rule)] = shared | sensor
     for zone in zones:
         entities |= _zone_entities(root, zone)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, PlainValidator, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, ValidationError, model_validator
 
 from schemas.codec import MAX_TRACKS
 from schemas.errors import UserError
@@ -216,7 +216,7 @@ def check_rules(text: str, name: Path | str = "rules.toml") -> Rules:
     try:
         return Rules.model_validate(parse_toml(text.removeprefix("\ufeff"), name))
     except ValidationError as error:
-        tables = [Rules, Rule, Escalation, *BaseChannel.__subclasses__()]
+        tables: list[type[BaseModel]] = [Rules, Rule, Escalation, *BaseChannel.__subclasses__()]
         raise UserError(f"{name}: {explain(error, tables)}") from None
 
 

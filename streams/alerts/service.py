@@ -99,7 +99,7 @@ class AlertService:
             if settings.metrics_port is not None:
                 metrics = AlertMetrics(store, self._dispatcher, lambda: self.readers)
                 metrics.serve(settings.metrics_host, settings.metrics_port)
-            stack.callback(lambda: self.readers and self.readers.close())
+            stack.callback(lambda: self.readers.close() if self.readers else None)
             self._dispatcher.configure(rules, self._overview)
             stack.callback(self._dispatcher.close)
             self._feed_queue.start()

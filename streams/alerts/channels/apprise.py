@@ -71,7 +71,8 @@ class Channel(BaseChannel):
         # Apprise does not say which of several failed, so one that is down would make the others repeat the alert.
         if len(_service(url)) != 1:
             raise ValueError("expected one Apprise address, such as ntfys://ntfy.example.org/topic")
-        if any(_requests(_service(url, each)[0]) > 1 for each in _recipients(url) or [None]):
+        parts = [_service(url, each) for each in _recipients(url)] or [_service(url)]
+        if any(_requests(part[0]) > 1 for part in parts):
             raise ValueError("this service's recipients cannot be told apart: give each a channel of its own")
         return url
 

@@ -242,12 +242,12 @@ class ServiceConnection(Connection):
             if message.payload == b"offline" and self.connected.is_set():
                 client.publish(self.availability, "online", qos=1, retain=True)
         elif message.topic == f"{self.prefix}/status":
-            self._on_assistant(message.payload)
+            self._on_assistant(bytes(message.payload))
         elif message.topic == home_assistant.acknowledge_topic(self.root):
             # A retained one would answer every later alert, at each connection.
             if self.listener and message.payload and not message.retain:
                 try:
-                    self.listener.answer(parse_answer(message.payload))
+                    self.listener.answer(parse_answer(bytes(message.payload)))
                 except ValueError as error:
                     log.warning("ignored a message on %s: %s", message.topic, error)
         elif message.retain and message.topic not in self.retained:

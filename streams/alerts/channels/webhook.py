@@ -82,7 +82,7 @@ async def _post(request: requests.PreparedRequest) -> tuple[int, str]:
         answer = await session.post(
             URL(requests.utils.urldefragauth(url), encoded=True),
             data=request.body,
-            headers=request.headers,
+            headers={name: str(value) for name, value in request.headers.items()},
             allow_redirects=False,  # a redirect would turn the POST into a GET, and lose the alert
             proxy=proxy and requests.utils.prepend_scheme_if_needed(proxy, "http"),
             ssl=_tls(authorities) if url.startswith("https:") else True,
