@@ -12,8 +12,9 @@ from models.method import Decision, Recognizer, Window, restore_state
 from models.state import SavedFormat, Tree, fields_of, from_fields
 from models.subjects.people import People
 from models.subjects.subject import Subject
-from schemas.records import Change, Event, Features, Presence
+from schemas.records import SECOND_US, Change, Event, Features, Presence
 
+OUTAGE_US = 30 * SECOND_US  # a running worker has reported a silent zone by then
 RECENT_WINDOWS = 4  # enough for two frames of the slowest camera
 
 _CAMERA_OF_FORMAT_1 = (
@@ -89,7 +90,10 @@ class Zone:
 
     def add(self, record: Features) -> Iterator[Step]:
         """The windows that a record completes. Read them all: the zone changes as they come."""
-        join, people, clock_us = self.join, self.people, self.join.clock_us
+        join, people = self.join, self.people
+        if self.can_see and 0 < join.frontier_us < min(record.start_us, record.appended_us) - OUTAGE_US:
+            yield from self.stop(for_good=False)  # as after a power cut, when no worker ran to report the silence
+        clock_us = join.clock_us
         if was_blind := not self.can_see or join.is_blind(record.camera, record.appended_us):
             # The time until it sees again is no sign that anybody has gone.
             until_us = min(record.start_us, record.appended_us)

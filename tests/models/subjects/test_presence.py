@@ -100,6 +100,18 @@ def test_on_the_floor_outlasts_a_restart_a_switch_a_crash_and_an_hour(engine):
     assert states(engine) == [(1, "lying", True, True)]
 
 
+def test_a_power_cut_is_time_without_sight_and_no_sign_that_anybody_has_gone(engine):
+    """No worker ran, so the log has no silence."""
+    before = in_order(*(film(ON_THE_FLOOR, camera) for camera in ("north", "south")))
+    engine.process(before)
+    lying = [(3, [person(1, posture="lying")])]
+    engine.process(in_order(*(film(lying, camera, 7200, run_id=2) for camera in ("north", "south"))))
+    changes = [(each.change, each.can_see, (each.time_us - ORIGIN_US) / SECOND_US) for each in engine.presence]
+    cut_s = (before[-1].end_us - ORIGIN_US) / SECOND_US
+    assert changes == [("sight", False, cut_s), ("sight", True, pytest.approx(7200, abs=2))]
+    assert states(engine) == [(1, "lying", True, True)]
+
+
 @pytest.mark.parametrize("state", ["abstaining", "offline"])
 def test_cannot_see_is_not_nobody(engine, state):
     records = film([(4, "empty"), *walk(1, 60, 0, 4), (300, state), (5, "empty")])
