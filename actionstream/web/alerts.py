@@ -1,5 +1,6 @@
 """The alerts that the page has heard of, and the health of the services that raise them."""
 
+import heapq
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -19,13 +20,16 @@ SETTLED = timedelta(seconds=10)  # by then, a service's count of open alerts inc
 
 
 class Alerts:
-    """The follower's thread writes, and replaces each attribute whole, so the server's can read it."""
+    """The follower's thread writes, and replaces whole what the server's thread reads."""
 
     def __init__(self, store: EventStore) -> None:
         self._store = store
         self._health = {each["source"]: AlertsHealth(**each) for each in store.note("alert_services") or []}
         self._started = datetime.now(UTC)
-        self._load()
+        with store.transaction() as database:
+            rows = database.execute("SELECT id, json FROM alerts WHERE open = 1").fetchall()
+        self._open = {id: AlertChange.model_validate_json(text) for id, text in rows}
+        self._list()
 
     def add(self, changes: Iterable[AlertChange]) -> list[AlertChange]:
         """Returns those that changed the store. A repeat, or a change that came out of order, changes nothing."""
@@ -53,8 +57,12 @@ class Alerts:
                     (*row, change.model_dump_json()),
                 ).rowcount:
                     changed.append(change)
+        for change in changed:
+            self._open[change.alert_id] = change
+            if not change.is_open:
+                del self._open[change.alert_id]
         if changed:
-            self._load()
+            self._list()
         return changed
 
     def add_health(self, reports: Iterable[AlertsHealth]) -> None:
@@ -76,10 +84,12 @@ class Alerts:
                 return health.running and not health.open_alerts and health.time - alert.changed > SETTLED
             return now - max(alert.changed, self._started) > FORGET_SERVICE
 
-        if forgotten := [(alert.alert_id,) for alert in self._open if is_forgotten(alert)]:
+        if forgotten := [(id,) for id, alert in self._open.items() if is_forgotten(alert)]:
             with self._store.transaction() as database:
                 database.executemany("UPDATE alerts SET open = 0 WHERE id = ?", forgotten)
-            self._load()
+            for (id,) in forgotten:
+                del self._open[id]
+            self._list()
 
     def overview(self) -> dict[str, Any]:
         now = datetime.now(UTC)
@@ -88,9 +98,7 @@ class Alerts:
         # A service that was stopped on purpose is no fault while another runs: its rules file may have been renamed.
         judged = [each for each in services if each.running or not running]
         return {
-            "open": [describe(each, True) for each in self._open[:MOST_OPEN]],
-            "open_count": len(self._open),
-            "past": [describe(each, False) for each in self._past],
+            **self._listed,
             "running": bool(running),
             "problems": [problem for each in judged for problem in each.problems(now)],
         }
@@ -102,12 +110,15 @@ class Alerts:
             rows = database.execute("SELECT record FROM alert_silhouettes WHERE alert = ? ORDER BY start_us", (row[0],))
             return AlertChange.model_validate_json(row[1]), [FEATURES.decode(each[0]) for each in rows]
 
-    def _load(self) -> None:
+    def _list(self) -> None:
         with self._store.transaction() as database:
-            query = "SELECT json FROM alerts WHERE open = ? ORDER BY changed_us DESC LIMIT ?"
-            open, past = (database.execute(query, values).fetchall() for values in ((1, -1), (0, MOST_PAST)))
-        self._past = [AlertChange.model_validate_json(row[0]) for row in past]
-        self._open = sorted((AlertChange.model_validate_json(row[0]) for row in open), key=_urgency)
+            query = "SELECT json FROM alerts WHERE open = 0 ORDER BY changed_us DESC LIMIT ?"
+            past = [AlertChange.model_validate_json(row[0]) for row in database.execute(query, (MOST_PAST,))]
+        self._listed = {
+            "open": [_describe(each, True) for each in heapq.nsmallest(MOST_OPEN, self._open.values(), _urgency)],
+            "open_count": len(self._open),
+            "past": [_describe(each, False) for each in past],
+        }
 
     def _save_services(self) -> None:
         """So that one which died while the page was stopped is still missed. A problem's text may name a zone."""
@@ -115,7 +126,7 @@ class Alerts:
         self._store.set_note("alert_services", [each.model_dump(mode="json") | plain for each in self._health.values()])
 
 
-def describe(alert: AlertChange, is_open: bool) -> dict[str, Any]:
+def _describe(alert: AlertChange, is_open: bool) -> dict[str, Any]:
     times = {"time_us": alert.time_us, "raised_us": micros_of(alert.raised), "changed_us": micros_of(alert.changed)}
     plain = alert.model_dump(mode="json", exclude={"id", "time", "raised", "changed", "source"})
     return plain | times | {"open": is_open}

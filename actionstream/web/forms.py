@@ -71,7 +71,8 @@ class Verdict(ById):
     action: Action | None = None  # what it really was; None if it was right
 
 
-class Acknowledgement(ById):
+class Acknowledgement(Form):
+    ids: Annotated[list[Name], Field(min_length=1, max_length=1000)]
     by: Annotated[str, Field(max_length=64)] = ""
     false_alarm: bool = False
 

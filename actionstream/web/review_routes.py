@@ -103,7 +103,7 @@ class ReviewRoutes:
     async def acknowledge(self, request: web.Request) -> web.Response:
         asked = await forms.parse(request, forms.Acknowledgement)
         self.follower.need_broker()
-        await to_thread(acknowledge, self.settings, asked.id, asked.by.strip() or "the page", asked.false_alarm)
+        await to_thread(acknowledge, self.settings, asked.ids, asked.by.strip() or "the page", asked.false_alarm)
         return web.json_response({})
 
 

@@ -48,11 +48,15 @@ class ViewRoutes:
         refused = (service.get("site") or {}).get("refused") or (self.site and self.site.problem)
         wrong_site = refused and f"the site file is wrong, so changes to it have no effect: {refused}"
         problems = (follower.problem, follower.newer.problem, follower.refusal, wrong_site)
+        zones = self.zones.overview(time.monotonic())
+        if service and service["broker"]["kind"] != "yours":  # so no other cameras exist: these are of an earlier run
+            own = {camera["zone"] for camera in service["cameras"]}
+            zones = [zone for zone in zones if zone["name"] in own or zone["state"] != "offline"]
         return web.json_response(
             {
                 "broker": follower.broker,
                 "problems": list(filter(None, problems)),
-                "zones": self.zones.overview(time.monotonic()),
+                "zones": zones,
                 "events_revision": self.zones.events_revision,
                 "alerts": self.alerts.overview(),
                 "model_names": self.catalog.names,

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from producers.simulator import ORIGIN_US
 from schemas.records import SECOND_US
 from streams.broker import free_port
 from tests.accidents.parts import OF_0_1
@@ -121,7 +123,7 @@ def test_behind_a_tls_proxy_with_a_path_prefix(memory_kafka, spawn, tmp_path, pa
         for view, text in (
             ("Live", "Timeline"),
             ("Day", "The week"),
-            ("Teach", "Starter model"),
+            ("Teach", "comes with actionstream"),
             ("Review", "1 event"),
         ):
             go(page, view)
@@ -142,6 +144,27 @@ def test_behind_a_tls_proxy_with_a_path_prefix(memory_kafka, spawn, tmp_path, pa
         assert [each for each in asked if not each.startswith(url)] == []
     finally:
         end(proxy)
+
+
+def test_retraining_from_a_mark_says_what_got_better(memory_kafka, spawn, tmp_path, page):  # noqa: F811
+    """It is a replay's event, so the mark is made of the page's own silhouettes."""
+    site = Site(spawn, tmp_path).connected()
+    span = {"start_us": ORIGIN_US + SECOND_US, "end_us": ORIGIN_US + 12 * SECOND_US}
+    send(
+        memory_kafka,
+        [*(replace(each, replayed=True) for each in scene()), event(action="jumping_jacks", replayed=True, **span)],
+    )
+    page.goto(f"{site.address}#review")
+    sees_movement(page)
+    press(page, "Wrong")
+    sees(page, "Marked.")
+    go(page, "Teach")
+    page.get_by_label("Options").fill("effort=0.2")
+    press(page, "Retrain")
+    expect(page.get_by_text("what got better and worse")).to_be_visible(timeout=280_000)
+    page.reload()
+    sees(page, "1 better, 0 worse than Starter model")
+    expect(page.locator(".changes", has_text="Better")).to_contain_text("false jumping_jacks in hall")
 
 
 @pytest.fixture
@@ -192,7 +215,6 @@ def test_the_main_path_in_firefox(spawn, tmp_path, firefox):
     shows("fall.mp4 · door")
 
     shows("1 alert")
-    shows("Sound on")
     click("Overview")
     click("Play back")
     sees_movement(SimpleNamespace(evaluate=lambda script: firefox.execute_script(f"return ({script})()")))
@@ -204,7 +226,7 @@ def test_the_main_path_in_firefox(spawn, tmp_path, firefox):
         ("Live", "Timeline"),
         ("Day", "1 fall"),
         ("Review", "Was it really"),
-        ("Teach", "Starter model"),
+        ("Teach", "comes with actionstream"),
     ):
         click(view)
         shows(text)

@@ -41,7 +41,7 @@ export function answerButtons(alert, outcome) {
 }
 
 async function answer(alert, false_alarm, outcome) {
-  await change("POST", "acknowledgement", { id: alert.alert_id, false_alarm });
+  await change("POST", "acknowledgement", { ids: [alert.alert_id], false_alarm });
   // Another action can be real although its alert was not wanted, as when a nurse walks by at night.
   if (!(false_alarm && alert.kind === "action" && alert.action === "fall")) return;
   const marked = await Promise.all(alert.events.map(markWrong)).then(

@@ -1,17 +1,25 @@
 // Overview: the open alerts, and every zone at a glance.
 
 import { age, alertFacts, alertTitle, alertTone, answerButtons, openAlert } from "./alerts.js";
-import { query } from "./api.js";
-import { badge, emptyState, h, notice, show, showEach, state } from "./dom.js";
+import { change, query } from "./api.js";
+import { attempt, badge, emptyState, h, notice, show, showEach, state } from "./dom.js";
 import { breakable, counted } from "./format.js";
 import { cameraTroubles, isFailing, isLive, link, peopleRows, zoneState } from "./health.js";
+
+const MANY_ALERTS = 4;
 
 export function overviewView({ signal, watchOverview }) {
   const [open, past, tiles] = [h("ul.alerts", { "aria-label": "Open alerts" }), h("ul.list"), h("div.tiles")];
   const [quiet, nothing, total, outcome] = [h("div"), h("div"), h("span.hint"), h("div", { role: "status" })];
   const earlier = h("section.card", { hidden: true }, h("h2", {}, "Earlier alerts"), past);
   const heading = h("div.heading", { hidden: true }, h("h1", {}, "Zones"), total);
-  let updateSheet;
+  const all = h("button", { hidden: true, onclick: acknowledgeAll });
+  let updateSheet, waiting = [];
+
+  function acknowledgeAll() {
+    const ids = waiting.map(({ alert_id }) => alert_id); // not those that come while the question is open
+    if (confirm(`Acknowledge ${counted(ids.length, "alert")}?`)) attempt(outcome, () => change("POST", "acknowledgement", { ids }));
+  }
 
   const playButton = (alert) => h("button", { onclick: () => (updateSheet = openAlert(alert, signal)) }, "Play back");
   const about = (alert, ...more) =>
@@ -29,7 +37,10 @@ export function overviewView({ signal, watchOverview }) {
     earlier.hidden = !alerts.past.length;
     show(quiet, [alerts.open.length, alerts.open_count, alerts.running, link.lost, zones.length > 0], showQuiet);
 
-    const alerted = new Set(alerts.open.filter((alert) => alert.state === "raised").map((alert) => alert.zone));
+    waiting = alerts.open.filter((alert) => alert.state === "raised");
+    [all.hidden, all.textContent] = [waiting.length < MANY_ALERTS, `Acknowledge all ${waiting.length}`];
+
+    const alerted = new Set(waiting.map((alert) => alert.zone));
     const items = zones.map((zone) => ({ ...zone, alerted: alerted.has(zone.name) }));
     const tile = ({ name }) => h("a.card.tile", { href: `#live${query({ zone: name })}` });
     showEach(tiles, items.toSorted((a, b) => urgency(b) - urgency(a)), ({ name }) => name, tile, showTile);
@@ -37,7 +48,7 @@ export function overviewView({ signal, watchOverview }) {
     total.textContent = `${zones.filter(isLive).length} of ${zones.length} live`;
     show(nothing, [zones.length > 0, overview.broker, overview.setup.site], ([any, ...why]) => !any && noZones(...why));
   });
-  return h("div.page", {}, open, outcome, quiet, heading, tiles, nothing, earlier);
+  return h("div.page", {}, open, all, outcome, quiet, heading, tiles, nothing, earlier);
 }
 
 const onFloor = (zone) => isLive(zone) && zone.subjects.some((person) => person.on_floor);

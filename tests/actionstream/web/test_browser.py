@@ -1,6 +1,5 @@
 """Teach in a real browser."""
 
-import re
 from dataclasses import replace
 
 import pytest
@@ -236,7 +235,10 @@ def test_teach_remembers_explains_and_restores(shared_site, page, labelled):
         options.press("Enter")
         sees(page, answer)
     tick = page.get_by_label(f"Train on {name}")
+    before = tick.element_handle()
     tick.uncheck()
+    before.wait_for_element_state("hidden")  # its row is made anew
+    expect(tick).to_be_focused()
     page.get_by_role("combobox", name="Actions").select_option("own")
     page.reload()
     expect(tick).not_to_be_checked()
@@ -251,12 +253,8 @@ def test_teach_remembers_explains_and_restores(shared_site, page, labelled):
     assert read_labels(labelled) == SPANS
 
 
-def test_marks_from_review_retrain_the_model(shared_site, page):
-    for path in (shared_site.folder / "recordings").iterdir():
-        path.unlink()
-    jumps = event(
-        zone="yard", action="jumping_jacks", start_us=ORIGIN_US + 2 * SECOND_US, end_us=ORIGIN_US + 11 * SECOND_US
-    )
+def test_review_marks_an_event_for_teach(shared_site, page):
+    jumps = event(zone="yard", action="jumping_jacks", start_us=ORIGIN_US + 2 * SECOND_US)
     send(shared_site.settings, [*scene("yard"), jumps])
     page.goto(f"{shared_site.address}#review")
     sees_movement(page)
@@ -269,12 +267,9 @@ def test_marks_from_review_retrain_the_model(shared_site, page):
         press(page, button)
         expect(row).to_contain_text(shown)
         assert [each.verdict for each in list_marks(marks)] == verdicts
+    page.get_by_label("What it really was").select_option("jump")
+    wait_until(lambda: [each.action for each in list_marks(marks)] == ["jump"])
 
     go(page, "Teach")
     sees(page, "From the events marked 1 wrong")
-    page.get_by_label("Options").fill("effort=0.1")
-    press(page, "Retrain")
-    expect(page.get_by_text("what got better and worse")).to_be_visible(timeout=280_000)
-    page.reload()
-    sees(page, re.compile(r"[1-9] better, \d worse than Starter model"))
-    expect(page.locator(".changes", has_text="Better")).to_contain_text("false jumping_jacks in yard")
+    expect(page.get_by_role("button", name="Retrain")).to_be_enabled()
