@@ -13,10 +13,14 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import get_args
 
 from playwright.sync_api import Browser
 
+from actionstream.web.alerts import Alerts
+from actionstream.web.days import add_presence
 from actionstream.web.follower import now_us
 from actionstream.web.layout import STORE_FILE
 from actionstream.web.store import Bounds, EventStore
@@ -25,19 +29,35 @@ from benchmarks.table import Row, main
 from producers.kafka import connect, make_producer
 from producers.simulator import ACTIONS, perform, ring, simulate
 from schemas.codec import FEATURES, STATUS
-from schemas.records import SECOND_US, WINDOW_US, CameraStatus, Event, Features, Status
+from schemas.records import (
+    SECOND_US,
+    WINDOW_US,
+    CameraStatus,
+    Event,
+    Features,
+    Posture,
+    Presence,
+    Status,
+    SubjectStatus,
+)
 from schemas.settings import Settings
+from streams.alerts.alert import AlertChange
 from streams.broker import in_memory_broker
 
 ZONES = [f"zone-{number:03}" for number in range(100)]
 CAMERAS = ring(3)
 EVENTS = 100_000
+ALERTS = 5
+CHANGE_EVERY_S = 60  # of posture, for a week, in the zone that Day opens with
 TOKEN = secrets.token_hex(16)
+SIGNED = {"Authorization": f"Bearer {TOKEN}"}
 
 # What must be on the screen before a view counts as open.
 LIT = "[...document.querySelectorAll('canvas')].some((c) => c.width && c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean))"  # noqa: E501
 OPEN = {
+    "Overview": f"count('.tile .person') === {len(ZONES)} && count('.alerts li') === {ALERTS}",
     "Live": f"count('.zone-list a') === {len(ZONES)} && count('.zone tbody tr') && count('.scores div') && {LIT}",
+    "Day": "count('.chart path') > 2 && count('.week button') === 7",
     "Review": f"count('.events tbody tr') === 50 && document.body.innerText.includes('{EVENTS:,} events')",
     "Teach": "count('.models li') && count('option') > 200",
 }
@@ -60,7 +80,18 @@ def _fill_store(path: Path) -> None:
         what = rng.choice(ZONES), rng.choice(ACTIONS)
         return Event(rng.randbytes(12).hex(), "ended", *what, *times_us, rng.random(), names, "0123456789abcdef")
 
+    def change(number: int) -> Presence:
+        time_us, posture = last_us - number * CHANGE_EVERY_S * SECOND_US, rng.choice(get_args(Posture))
+        return Presence(str(number), ZONES[0], time_us, "posture", 1, True, posture, False, ["bed"], 1, True, False)
+
+    def alert(zone: str) -> AlertChange:
+        times = dict.fromkeys(("time", "raised", "changed"), datetime.now(UTC))
+        what = {"rule": "fall", "kind": "action", "severity": "critical", "message": f"{zone}: fall"}
+        return AlertChange(id=zone, alert_id=zone, zone=zone, **what, **times)
+
     store.add_events(map(event, range(EVENTS)), last_us)
+    add_presence(store, map(change, range(7 * 86_400 // CHANGE_EVERY_S)))
+    Alerts(store).add(map(alert, ZONES[:ALERTS]))
     store.close()
 
 
@@ -73,6 +104,9 @@ def _busy_zones(settings: Settings) -> Iterator[None]:
             windows.setdefault(record.start_us, []).append(record)
     cameras = [CameraStatus(camera.name, "person", camera.azimuth_deg, 0, 0, 0, 0) for camera in CAMERAS]
     status = Status("", 0, False, True, False, 1, None, dict.fromkeys(ACTIONS, 0.05), 0, "0123456789abcdef", cameras)
+    status.subjects = [
+        SubjectStatus(1, True, "standing", False, [], [], 1, None, None, 0, {c.name: 0 for c in cameras})
+    ]
     producer, stop, loop = make_producer(settings), threading.Event(), list(windows.values())
 
     def send() -> None:
@@ -95,9 +129,6 @@ def _busy_zones(settings: Settings) -> Iterator[None]:
         stop.set()
         sender.join()
         producer.flush(10)
-
-
-SIGNED = {"Authorization": f"Bearer {TOKEN}"}
 
 
 def _open_ms(browser: Browser, url: str, ready: str) -> tuple[float, float]:
@@ -129,7 +160,7 @@ def _usage(pid: int) -> tuple[float, float]:
 def _measure(url: str, pid: int, quick: bool) -> list[Row]:
     rows, runs, seconds = [], 1 if quick else 5, 3 if quick else 10
     with chromium() as browser:
-        _open_ms(browser, url, OPEN["Live"])  # until the server has started and heard from every zone
+        _open_ms(browser, url, OPEN["Overview"])  # until the server has started and heard from every zone
 
         def medians(address: str, ready: str) -> list[float]:
             results = [_open_ms(browser, url + address, ready) for _ in range(runs)]

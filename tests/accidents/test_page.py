@@ -133,7 +133,7 @@ def test_behind_a_tls_proxy_with_a_path_prefix(memory_kafka, spawn, tmp_path, pa
         sees(page, "Marked.")
         with page.expect_download() as download:
             page.get_by_text("Export CSV").click()
-        assert "id0,hall,clap" in download.value.path().read_text()
+        assert '"id0","hall","clap"' in download.value.path().read_text()
 
         press(page, "Sign out")
         page.get_by_label("Token").fill(site.address)
