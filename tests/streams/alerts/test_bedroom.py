@@ -86,3 +86,9 @@ def test_a_dry_run_and_a_summary_of_a_recording_need_no_broker(tmp_path, monkeyp
     assert json.loads(invoke("summary", recording, "--json").stdout)["present_s"] > 3
     with pytest.raises(UserError, match="only with --dry-run"):
         invoke("alerts", rules, recording)
+
+
+@pytest.mark.parametrize("page", ["alerts.md", "alert-rules.md"])
+def test_every_rules_file_in_the_manual_is_right(page):
+    files = [block.text for block in blocks(ROOT / "docs" / page) if block.language == "toml" and block.title]
+    assert [bool(check_rules(text).rules) for text in files] == [True, True]

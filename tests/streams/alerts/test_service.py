@@ -22,7 +22,7 @@ from schemas.errors import UserError
 from streams.alerts import feed
 from streams.alerts.evaluator import time_of
 from streams.broker import free_port, in_memory_broker
-from tests.brokers import end, run, use_broker, wait_until
+from tests.brokers import end, use_broker, wait_until
 from tests.streams.alerts.night import RULES_TEXT, night, seconds, troubled_night
 from tests.streams.alerts.parts import Room, action, publish, status
 from tests.streams.alerts.test_accidents import lives
@@ -150,8 +150,8 @@ def test_two_files_each_get_every_event_but_one_file_runs_only_once(memory_kafka
     first, second = start(rules, name="first"), start(rules, "--include-replays", name="second")
     publish(memory_kafka, [action("run", 0, zone=f"zone-{n}", replayed=n < 2)[0] for n in range(12)])
     wait_until(lambda: (len(first.printed()), len(second.printed())) == (10, 12))
-    twin = run("alerts", tmp_path / "first.toml")
-    assert (twin.returncode, "running already" in twin.stderr) == (1, True)
+    with pytest.raises(UserError, match="running already"):
+        invoke("alerts", tmp_path / "first.toml")
 
     # A replay that was ignored can be tried again with the option.
     end(first)
