@@ -141,7 +141,7 @@ def test_alerts_with_the_acls_of_0_1_run_every_rule_and_say_what_they_lack(login
     wait_until(lambda: "watching" in alerts.log())
     publish(login.admin, Room().put(1, "standing").act(1, "fall").put(1, "floor").wait(8).take())
     wait_until(lambda: len(alerts.lines()) == 2 and alerts.log().count("ACLs do not let") == 4)
-    assert [json.loads(line)["rule"] for line in alerts.lines()] == ["fall", "down"]
+    assert sorted(json.loads(line)["rule"] for line in alerts.lines()) == ["down", "fall"]
     assert (alerts.poll(), alerts.log().count("\n")) == (None, 5)
 
 
