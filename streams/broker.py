@@ -32,26 +32,40 @@ CONFIG_FILE = "server.properties"
 INSTALL = "Apache Kafka needs Java 25 and Maven 3.10"
 
 
+class InMemoryBroker:
+    """It lives in this process, and keeps only the last 5 MiB of each partition."""
+
+    def __enter__(self) -> Self:
+        library = _librdkafka()
+        config = library.rd_kafka_conf_new()
+        library.rd_kafka_conf_set(config, b"log_level", b"0", None, 0)
+        self._host = library.rd_kafka_new(PRODUCER, config, None, 0)
+        self._cluster = self._host and library.rd_kafka_mock_cluster_new(self._host, 1)
+        if not self._cluster:
+            raise UserError(f"the in-memory broker cannot listen on {HOST}")
+        library.rd_kafka_mock_group_initial_rebalance_delay_ms(self._cluster, FIRST_REBALANCE_MS)
+        self.address: str = library.rd_kafka_mock_cluster_bootstraps(self._cluster).decode()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _librdkafka().rd_kafka_mock_cluster_destroy(self._cluster)
+        _librdkafka().rd_kafka_destroy(self._host)
+
+    def delete_before(self, topic: str, partition: int, offset: int) -> None:
+        """An offset that is not in the partition changes nothing."""
+        _librdkafka().rd_kafka_mock_partition_delete_records(self._cluster, topic.encode(), partition, offset)
+
+
 @contextmanager
 def in_memory_broker() -> Iterator[str]:
-    """Gives its address. It lives in this process, and keeps only the last 5 MiB of each partition."""
-    library = _librdkafka()
-    config = library.rd_kafka_conf_new()
-    library.rd_kafka_conf_set(config, b"log_level", b"0", None, 0)
-    host = library.rd_kafka_new(PRODUCER, config, None, 0)
-    if not (cluster := host and library.rd_kafka_mock_cluster_new(host, 1)):
-        raise UserError(f"the in-memory broker cannot listen on {HOST}")
-    try:
-        library.rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, FIRST_REBALANCE_MS)
-        yield library.rd_kafka_mock_cluster_bootstraps(cluster).decode()
-    finally:
-        library.rd_kafka_mock_cluster_destroy(cluster)
-        library.rd_kafka_destroy(host)
+    """Gives its address."""
+    with InMemoryBroker() as broker:
+        yield broker.address
 
 
 @cache
 def _librdkafka() -> ctypes.CDLL:
-    """The copy that confluent-kafka has loaded. Only its C interface (rdkafka_mock.h) can set FIRST_REBALANCE_MS."""
+    """The copy that confluent-kafka has loaded. Only its C interface, rdkafka_mock.h, has what we need."""
     library, pointer, text, size = ctypes.CDLL(cimpl.__file__), ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t
     for name, result, *arguments in (
         ("conf_new", pointer),
@@ -60,6 +74,7 @@ def _librdkafka() -> ctypes.CDLL:
         ("destroy", None, pointer),
         ("mock_cluster_new", pointer, pointer, ctypes.c_int),
         ("mock_cluster_bootstraps", text, pointer),
+        ("mock_partition_delete_records", ctypes.c_int, pointer, text, ctypes.c_int32, ctypes.c_int64),
         ("mock_cluster_destroy", None, pointer),
         ("mock_group_initial_rebalance_delay_ms", None, pointer, ctypes.c_int32),
     ):

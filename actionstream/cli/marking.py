@@ -15,9 +15,24 @@ mark_app = typer.Typer(
 )
 app.add_typer(mark_app, name="mark")
 
+
+def _site_marks(context: typer.Context, folder: Path) -> Path:
+    """Those of a site belong in its data folder, where the page, `backup` and `erase` find them."""
+    from actionstream.service.folder import DataFolder
+    from schemas.settings import load_settings
+
+    if (source := context.get_parameter_source("marks")) and source.name != "DEFAULT":
+        return folder
+    site = DataFolder((settings := load_settings(find_site=False)).data_folder)
+    return site.marks if settings.data or site.report() else folder
+
+
 TIME_HELP = "ISO 8601, a time of day or Unix seconds; with --in, the time from its start."
 EventArgument = Annotated[str, typer.Argument(metavar="EVENT", help=f"Its id, or a time within it: {TIME_HELP}")]
-MarksOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder of marks.")]
+MarksOption = Annotated[
+    Path,
+    typer.Option(metavar="DIR", callback=_site_marks, help="The folder of marks. A running site has its own."),
+]
 ZoneOption = Annotated[str | None, typer.Option(help="Where it was.")]
 InOption = Annotated[
     Path | None, typer.Option("--in", metavar="INPUT", help="A recording, session or video. Without it: the broker.")

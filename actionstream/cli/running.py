@@ -51,6 +51,12 @@ def run(
     host: Annotated[str, typer.Option(help="The page's. 0.0.0.0 opens it to other machines.")] = "127.0.0.1",
     open_browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
     finder: FinderOption = None,
+    keep_days: Annotated[
+        int | None, typer.Option(min=1, max=36_500, help="How long the history is stored. Without it: 90.")
+    ] = None,
+    keep_mb: Annotated[
+        int | None, typer.Option(min=1, help="The history's size; silhouettes go first. Without it: 1000.")
+    ] = None,
     apache: Annotated[
         bool, typer.Option("--apache", help="Use Apache Kafka, which keeps a day of silhouettes. Needs Java and Maven.")
     ] = False,
@@ -66,7 +72,7 @@ def run(
         raise UserError("--apache starts a broker, but ACTIONSTREAM_BROKER names one: leave out one of the two")
     with folder.running():
         cameras, rules_file = planning.cameras_job(site, folder), planning.rules_file(rules, folder)
-        page = Page(host, planning.usable_port(host, port), open_browser)
+        page = Page(host, planning.usable_port(host, port), open_browser, keep_days, keep_mb)
         run_site(Plan(folder, settings, cameras, rules_file, page, apache or folder.kafka.is_dir()))
 
 

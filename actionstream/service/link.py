@@ -17,7 +17,7 @@ from typing import Any
 
 from schemas.errors import UserError, error_text
 
-REPORT_S = 1.0
+REPORT_S, STARTING_REPORT_S = 1.0, 0.1
 
 State = dict[str, Any]
 """`problem` says what is wrong with a part that runs, `stuck` asks for a restart, and `error` is why it ends."""
@@ -26,19 +26,21 @@ State = dict[str, Any]
 class Link:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._sending = connection, threading.Lock()
+        self._has_worked = False
         self.state: Callable[[], State] = lambda: {"problem": "it is starting"}
         self.on_message: Callable[[Any], None] = lambda message: None
         self.on_orphaned: Callable[[], None] = lambda: None
 
     def report(self, **more: object) -> None:
         with self._sending, suppress(OSError):
-            self._connection.send(self.state() | more)
+            self._connection.send(state := self.state() | more)
+            self._has_worked |= state["problem"] is None
 
     def listen(self) -> None:
         """Ends the process as soon as the supervisor has gone, so that nothing is left to hold a port or a file."""
         with suppress(EOFError, OSError):
             while True:
-                if self._connection.poll(REPORT_S):
+                if self._connection.poll(REPORT_S if self._has_worked else STARTING_REPORT_S):
                     self.on_message(self._connection.recv())
                 self.report()
         self.on_orphaned()

@@ -7,11 +7,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from typing import Any
 
+from confluent_kafka import KafkaException
+
+from actionstream.service.broker_retention import BrokerRetention
 from actionstream.service.edited_file import EditedFile
 from actionstream.service.folder import DataFolder
 from actionstream.service.jobs import AlertsJob, CamerasJob, CameraState, DemoJob, KafkaJob, Watched
@@ -20,7 +23,7 @@ from actionstream.service.topic_copier import TopicCopier
 from actionstream.service.topic_store import TopicStore
 from schemas.errors import UserError
 from schemas.settings import KAFKA_PORT, PREFIX, Settings
-from streams.broker import HOST, STOP_TIMEOUT_S, free_port, in_memory_broker
+from streams.broker import HOST, STOP_TIMEOUT_S, InMemoryBroker, free_port
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,8 @@ class Page:
     host: str
     port: int
     open_browser: bool = False
+    keep_days: int | None = None
+    keep_mb: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Supervisor:
         self._kind = "yours" if "broker" in plan.settings.model_fields_set else "apache" if plan.apache else "memory"
         self._kafka_port = free_port(KAFKA_PORT) if self._kind == "apache" else 0
         self._copier: TopicCopier | None = None
+        self._retention: BrokerRetention | None = None
         self._signals = 0
         self._started_s, self._is_ready, self._has_ended = time.time(), False, False
         self._address: str | None = None
@@ -104,11 +110,14 @@ class Supervisor:
     def _broker(self) -> Iterator[None]:
         with ExitStack() as stack:
             if self._kind != "yours":
-                address = f"{HOST}:{self._kafka_port}" if self._kafka_port else stack.enter_context(in_memory_broker())
+                memory = stack.enter_context(InMemoryBroker()) if self._kind == "memory" else None
+                address = memory.address if memory else f"{HOST}:{self._kafka_port}"
                 self._settings = Settings(**self._plan.settings.model_dump(exclude_unset=True), broker=address)
+                self._retention = BrokerRetention(memory, self._settings) if memory else None
             store = stack.enter_context(closing(TopicStore(self._folder.topics)))
             stack.callback(self._stop, [self._kafka], STOP_TIMEOUT_S + STOP_S)
-            self._copier = TopicCopier(self._settings, store, broker_is_new=self._kind == "memory")
+            keep_days = self._plan.page.keep_days if self._plan.page else None
+            self._copier = TopicCopier(self._settings, store, self._kind == "memory", keep_days)
             self._copier.start()
             stack.callback(self._copier.stop)
             yield
@@ -123,6 +132,9 @@ class Supervisor:
                     raise self._copier.refusal
                 if not knows_broker and (knows_broker := self._is_filled):
                     self._cameras.tell(self._settings)
+                if self._retention and self._copier and self._is_filled:
+                    with suppress(KafkaException):  # an overloaded machine can time out; the next round makes up
+                        self._retention.trim_if_due(self._copier.checkpointed, time.monotonic())
                 self._tend(self._processes)
         except BaseException:
             self._has_ended = True
@@ -198,6 +210,7 @@ class Supervisor:
             return None
         options = {"host": page.host, "port": page.port, "data": self._folder.path}
         options |= {"site": (site := self._plan.cameras.site) and site.path, "rules": self._plan.rules.path}
+        options |= {"keep-days": page.keep_days, "keep-mb": page.keep_mb}
         opening = ["--open"] * (page.open_browser and not self._address)
         return [*(f"--{name}={value}" for name, value in options.items() if value is not None), *opening]
 
@@ -258,11 +271,9 @@ class Supervisor:
             ],
         }
         if report != self._reported:
-            try:
+            with suppress(OSError):  # a full disk must not stop the alerts, and `status` says that it is full
                 self._folder.write_report(report)
                 self._reported = report
-            except OSError:  # a full disk must not stop the alerts, and `status` says that it is full
-                pass
 
 
 def _tell(text: str) -> None:

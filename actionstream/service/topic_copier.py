@@ -1,6 +1,7 @@
 """Keeps the data folder's copy of the topics up to date, and fills the broker from it if that is empty."""
 
 import logging
+import math
 import re
 import threading
 import time
@@ -45,15 +46,23 @@ _LASTING_SWITCH = re.compile(rf"{FIRST_MODEL_KEY}|{PUBLISH_KEY}|{RESTORE_KEY}|\d
 
 
 class TopicCopier(threading.Thread):
-    def __init__(self, settings: Settings, store: TopicStore, broker_is_new: bool) -> None:
-        """`broker_is_new` if it is in memory, and was started with this."""
+    def __init__(
+        self, settings: Settings, store: TopicStore, broker_is_new: bool, keep_days: int | None = None
+    ) -> None:
+        """`broker_is_new` if it is in memory, and was started with this.
+
+        Events stay no longer than the page's `keep_days`, or they would return to it at every start.
+        """
         super().__init__(name="topic copier", daemon=True)
         self._settings, self._store, self._broker_is_new = settings, store, broker_is_new
+        self._events_kept_h = min(settings.events_retention_h, 24 * keep_days if keep_days else math.inf)
         self.filled = threading.Event()
         """Until then, nothing else may write to the topics."""
         self.problem: str | None = "it is starting"
         self.refusal: Exception | None = None
         """Why it has ended, if waiting cannot help."""
+        self.checkpointed: dict[int, int] = {}
+        """By partition, the offset of the features topic at which a worker would start."""
         copied = [name for name in COPIED if broker_is_new or name != "features"]
         self._names = {getattr(settings.topics, name): name for name in copied}
         self._view = ClusterView(settings, settings.topics)
@@ -169,6 +178,7 @@ class TopicCopier(threading.Thread):
                 if self._erasures:
                     drop_erased(saved, self._erasures)
                 self._checkpoints[partition] = saved
+                self.checkpointed[partition] = saved.next_offset
 
     def _save_if_due(self) -> None:
         now_s = time.monotonic()
@@ -192,8 +202,7 @@ class TopicCopier(threading.Thread):
             self._keep_models_in_use(models)
 
     def _trim(self) -> None:
-        now_ms, settings = time.time() * 1000, self._settings
-        kept_h = settings.features_retention_h, settings.events_retention_h
+        now_ms, kept_h = time.time() * 1000, (self._settings.features_retention_h, self._events_kept_h)
         self._store.trim(*(round(now_ms - hours * HOUR_MS) for hours in kept_h))
         self._trimmed_s = time.monotonic()
 

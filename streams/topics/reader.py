@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 POLL_S = 0.1
 BATCH = 2000
+FIRST_REACH = 100  # records
+DISORDER_MS = 2000  # writers on one machine set the times, so those of a partition are this nearly in order
 
 
 def make_consumer(settings: Settings, extra: dict[str, Any] | None = None) -> Consumer:
@@ -109,12 +111,24 @@ class Reader:
         """By partition, the offset of the first record from that time on, or else the end. Call `seek` afterwards."""
         ends = {partition: self.spans[partition][1] for partition in times_ms}
         if self._in_memory:  # which has no index of times
-            earlier = self._read_only({partition: self.spans[partition][0] for partition in times_ms}, ends)
+            earlier = self._read_only(self._offsets_before(times_ms), ends)
             later = [place(message) for message in earlier if time_ms(message) >= times_ms[place(message)[0]]]
             return ends | dict(reversed(later))
         asked = [TopicPartition(self.topic, partition, max(at_ms, 0)) for partition, at_ms in times_ms.items()]
         found = self._ask(lambda: self._consumer.offsets_for_times(asked, REQUEST_TIMEOUT_S)) if asked else []
         return ends | {each.partition: each.offset for each in found if each.offset >= 0}
+
+    def _offsets_before(self, times_ms: dict[int, int]) -> dict[int, int]:
+        """Offsets well before those times, found from the end: the in-memory broker gives one batch a request."""
+        found, reach = {partition: self.spans[partition][0] for partition in times_ms}, FIRST_REACH
+        open_ends = {partition: self.spans[partition][1] for partition in times_ms}
+        while probes := {n: end - reach for n, end in open_ends.items() if end - reach > found[n]}:
+            for partition, message in self.messages_at(probes).items():
+                if time_ms(message) < times_ms[partition] - DISORDER_MS:
+                    found[partition] = probes[partition]
+                    del open_ends[partition]
+            reach *= 3
+        return found
 
     def messages_at(self, offsets: dict[int, int]) -> dict[int, Message]:
         """By partition, the record at that offset, if there is one. Call `seek` afterwards."""

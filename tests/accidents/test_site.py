@@ -36,6 +36,7 @@ def watch_both_fall(site, site_file):
     return site.history(NEIGHBOUR)
 
 
+@pytest.mark.timeout(900)  # Apache Kafka starts six times
 def test_its_own_apache_kafka_is_restarted_survives_a_power_cut_and_is_purged(site_file, tmp_path):
     need_java()
     with Site(tmp_path / "data", site_file, "--apache") as site:

@@ -103,6 +103,7 @@ def test_status_names_each_part_and_the_channel_that_fails(home):
 def test_other_commands_find_its_broker_and_a_second_site_is_refused(home, monkeypatch):
     monkeypatch.setenv("ACTIONSTREAM_DATA", str(home.site.data))
     assert starter_model().id in command("model", "list")[1]
+    assert str(home.site.data / "marks") in command("mark", "list")[1]
     with pytest.raises(UserError, match="is running in"):
         command("run", "--port", "0")
 

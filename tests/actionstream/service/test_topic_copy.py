@@ -43,11 +43,11 @@ def store(tmp_path):
 
 
 @contextmanager
-def site(store, address=None):
+def site(store, address=None, keep_days=None):
     """A broker, as the supervisor starts it; or else one of the user's."""
     with in_memory_broker() as own:
         settings = Settings(broker=address or own, fetch_wait_ms=10)
-        (copier := TopicCopier(settings, store, broker_is_new=not address)).start()
+        (copier := TopicCopier(settings, store, not address, keep_days)).start()
         try:
             assert copier.filled.wait(60), copier.refusal
             yield settings
@@ -143,6 +143,16 @@ def test_old_records_expire_and_a_partition_keeps_its_newest(store):
     store.add([*large, *others], {}, {})
     store.trim(features_before_ms=1600, events_before_ms=1000)
     assert (store.records("events"), store.records("features")) == ([*large[2:], others[1]], [])
+
+
+def test_what_the_page_has_forgotten_is_not_put_back(store):
+    now_ms, old, new = round(time.time() * 1000), event("hall", 0), event("hall", 1)
+    ages = ((old, 8), (new, 6))
+    store.add(
+        [Record("events", 0, 0, b"hall", EVENT.encode(each), now_ms - days * 86_400_000) for each, days in ages], {}, {}
+    )
+    with site(store, keep_days=7) as settings:
+        assert events(settings) == [new]
 
 
 def test_erasing_a_span_takes_whole_events_and_keeps_the_subjects_numbers(store, records):
