@@ -76,7 +76,7 @@ class DataFolder:
         return is_locked(self._pausing)
 
     def report(self) -> dict[str, Any] | None:
-        """None unless a service runs here. docs/running.md lists the fields."""
+        """None unless a service runs here. `Supervisor` writes it."""
         return read_report(self.path)
 
     def files_elsewhere(self) -> dict[str, Path]:

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 STEADY_S = 30.0  # a process that has lived this long is started again at once
 RETRY_PAUSES_S = (0, 0, 1, 2, 5, 10)  # for one that has not
-HUNG_S = 30.0  # without a report
+HUNG_S = 30.0  # without a report that it is not stuck
+STARTING_S = 300.0  # the same until it first works: on a small, busy machine the imports alone can take long
 _DEFAULTS = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}  # glibc would keep spare memory for each thread
 TERMINAL_SIGNALS = {signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)}
 
@@ -31,12 +32,12 @@ class Process:
         self.popen: subprocess.Popen[bytes] | None = None
         self.connection: Connection | None = None
         self.state: dict[str, Any] = {}
-        """Its latest report."""
+        """The latest of each thing that it, or its predecessor, has reported."""
         self.restarts = 0
         self.has_worked = False
         """Whether it has ever reported that nothing is wrong."""
         self.last_end: str | None = None
-        self._has_job, self._failures = False, 0
+        self._has_job, self._has_started, self._failures = False, False, 0
         self._started_s = self._heard_s = self._start_at_s = 0.0
 
     @property
@@ -56,8 +57,8 @@ class Process:
             if (job := self._job()) is not None:
                 self._has_job = True
                 self._send((job, broker_is_new))
-        elif stuck := self.state.get("stuck") or (now_s - self._heard_s > HUNG_S and "it has stopped responding"):
-            self.state["error"] = stuck
+        elif now_s - self._heard_s > (HUNG_S if self._has_started else STARTING_S):
+            self.state["error"] = self.state.get("stuck") or "it has stopped responding"
             self.popen.kill()
 
     def tell(self, message: object) -> None:
@@ -71,8 +72,10 @@ class Process:
         status = self.popen.poll()
         try:
             while self.connection and self.connection.poll():
-                self.state, self._heard_s = self.connection.recv(), time.monotonic()
-                self.has_worked |= self.problem is None and "error" not in self.state
+                self.state |= self.connection.recv()
+                self._heard_s = self._heard_s if self.state.get("stuck") else time.monotonic()
+                self._has_started |= self.problem is None and "error" not in self.state
+                self.has_worked |= self._has_started
         except EOFError, OSError:
             self._close_connection()
         if status is not None:
@@ -127,4 +130,4 @@ class Process:
 
     def _forget(self) -> None:
         self._close_connection()
-        self.popen, self._has_job = None, False
+        self.popen, self._has_job, self._has_started = None, False, False

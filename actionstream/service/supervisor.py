@@ -106,6 +106,11 @@ class Supervisor:
     def _is_filled(self) -> bool:
         return bool(self._copier and self._copier.filled.is_set())
 
+    @property
+    def _awaits_own_broker(self) -> bool:
+        """Nothing but the worker waits for a broker of the user's: cameras queue, and open alerts are repeated."""
+        return self._kind != "yours" and not self._is_filled
+
     @contextmanager
     def _broker(self) -> Iterator[None]:
         with ExitStack() as stack:
@@ -194,7 +199,7 @@ class Supervisor:
         return environment
 
     def _cameras_job(self) -> CamerasJob | None:
-        if self._kind == "memory" and not self._is_filled:
+        if self._awaits_own_broker:
             return None
         job = self._plan.cameras
         return replace(job, cameras=self._camera_states, text=self._cameras.state.get("text", job.text))
@@ -203,10 +208,10 @@ class Supervisor:
         """The page's address is the first line of the output."""
         may_print = self._address or self._page.restarts or not self._plan.page
         job = AlertsJob(self._plan.rules, self._folder.alerts, self._watched)
-        return job if self._is_filled and may_print else None
+        return job if may_print and not self._awaits_own_broker else None
 
     def _page_job(self) -> list[str] | None:
-        if not (page := self._plan.page) or (self._kind != "yours" and not self._is_filled):
+        if not (page := self._plan.page) or self._awaits_own_broker:
             return None
         options = {"host": page.host, "port": page.port, "data": self._folder.path}
         options |= {"site": (site := self._plan.cameras.site) and site.path, "rules": self._plan.rules.path}
