@@ -101,7 +101,7 @@ class Process:
             self._forget()
 
     def _start(self, environment: Mapping[str, str]) -> None:
-        self.connection, theirs = Pipe()  # type: ignore[assignment]
+        self.connection, theirs = Pipe()
         self._started_s, self.state = time.monotonic(), self.state | {"problem": "it is starting", "stuck": None}
         self.state.pop("error", None)
         # It inherits this mask, so Ctrl-C reaches the supervisor alone, which stops the processes in order.

@@ -78,7 +78,7 @@ def site_status(folder: DataFolder, settings: Settings) -> SiteStatus:
     if not (report["paused"] if report else status.problems):
         _add_broker(status, settings, report)
     if folder.path.is_dir():
-        _add_disk(status, folder, report and report["saving_problem"])
+        _add_disk(status, folder, report["saving_problem"] if report else None)
     return status
 
 
@@ -162,7 +162,7 @@ def _latest_statuses(settings: Settings, zones: Collection[str] | None) -> dict[
 def _add_zone(status: SiteStatus, name: str, latest: Status | None, running: list[Facts] | None) -> None:
     """`running` has what the cameras' process says of each camera, if this is its site."""
     heard = {camera.name: camera for camera in latest.cameras} if latest else {}
-    own = [{"name": each, "problem": None, "finished": False} for each in heard] if running is None else running
+    own: list[Facts] = running or [{"name": each, "problem": None, "finished": False} for each in heard]
     cameras = [_camera(each, heard.get(each["name"]), is_expected=running is not None) for each in own]
     finished = all(camera["state"] == "finished" for camera in cameras)
     current = latest if latest and not latest.silent and not finished else None
