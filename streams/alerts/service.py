@@ -116,6 +116,7 @@ class AlertService:
                 elif opening.done():
                     self.readers = opening.result()
                     self._save()
+                    self._report(running=True)
                     log.warning("watching with the rules of %s; the state is in %s", self._file.path, store.path)
                 else:
                     time.sleep(POLL_S / 2)
