@@ -167,7 +167,7 @@ class Supervisor:
         self._announce()
         self._write_report()
         connections = [process.connection for process in processes if process.connection]
-        wait(connections, TICK_S if self._is_filled else STARTING_TICK_S)
+        wait(connections, STARTING_TICK_S if self._kind == "memory" and not self._is_filled else TICK_S)
 
     def _on_end(self, process: Process, status: int) -> None:
         ends_demo = self._is_demo and process is self._cameras
