@@ -199,9 +199,12 @@ class Supervisor:
         return environment
 
     def _cameras_job(self) -> CamerasJob | None:
-        if self._awaits_own_broker:
-            return None
         job = self._plan.cameras
+        only_videos = (
+            not self._worker.has_worked and job.cameras and not any(c.camera.address.live for c in job.cameras)
+        )
+        if self._awaits_own_broker or only_videos:  # a video plays once, so it waits until it can be watched
+            return None
         return replace(job, cameras=self._camera_states, text=self._cameras.state.get("text", job.text))
 
     def _alerts_job(self) -> AlertsJob | None:

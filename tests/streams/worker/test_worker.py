@@ -71,6 +71,7 @@ def test_bad_records_go_to_the_dead_letter_topic_and_the_zone_goes_on(kafka, sta
 
     worker.stop()
     others = (kafka.topics.features, kafka.topics.events_json, kafka.topics.presence_json, kafka.topics.switches)
+    others += (kafka.topics.alerts, kafka.topics.acknowledgements, kafka.topics.alerts_status)
     written = [topic for topic in kafka.topics if topic not in others]
     schemas = [{independent_avro.decode(m.value())[0] for m in messages(kafka, topic)} for topic in written]
     assert schemas == [{"event"}, {"presence"}, {"status"}, {"dead_letter"}, {"model"}, {"checkpoint"}]
