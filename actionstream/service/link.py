@@ -1,6 +1,6 @@
 """The main program of each of the service's processes, and its link to the supervisor.
 
-The process imports its part, and waits for its job. Then it reports its state every second, and whenever asked to.
+The process imports its part, and waits for its job. Then it reports its state whenever that changes.
 """
 
 import gc
@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -17,7 +18,8 @@ from typing import Any
 
 from schemas.errors import UserError, error_text
 
-REPORT_S, STARTING_REPORT_S = 1.0, 0.1
+REPORT_S, STARTING_REPORT_S = 1.0, 0.1  # between looks at the state
+ALIVE_S = 10.0  # between reports of a state that has not changed
 
 State = dict[str, Any]
 """`problem` says what is wrong with a part that runs, `stuck` asks for a restart, and `error` is why it ends."""
@@ -26,7 +28,7 @@ State = dict[str, Any]
 class Link:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._sending = connection, threading.Lock()
-        self._has_worked = False
+        self._has_worked, self._reported, self._reported_s = False, State(), 0.0
         self.state: Callable[[], State] = lambda: {"problem": "it is starting"}
         self.on_message: Callable[[Any], None] = lambda message: None
         self.on_orphaned: Callable[[], None] = lambda: None
@@ -34,7 +36,12 @@ class Link:
     def report(self, **more: object) -> None:
         with self._sending, suppress(OSError):
             self._connection.send(state := self.state() | more)
+            self._reported, self._reported_s = state, time.monotonic()
             self._has_worked |= state["problem"] is None
+
+    def report_if_changed(self) -> None:
+        if self.state() != self._reported or time.monotonic() - self._reported_s > ALIVE_S:
+            self.report()
 
     def listen(self) -> None:
         """Ends the process as soon as the supervisor has gone, so that nothing is left to hold a port or a file."""
@@ -42,7 +49,7 @@ class Link:
             while True:
                 if self._connection.poll(REPORT_S if self._has_worked else STARTING_REPORT_S):
                     self.on_message(self._connection.recv())
-                self.report()
+                self.report_if_changed()
         self.on_orphaned()
         os._exit(1)
 

@@ -27,7 +27,7 @@ from streams.broker import HOST, STOP_TIMEOUT_S, InMemoryBroker, free_port
 
 log = logging.getLogger(__name__)
 
-TICK_S = 0.25
+TICK_S = 0.5
 STARTING_TICK_S = 0.02
 FETCH_WAIT_MS = 250  # a dozen readers ask the broker all the time. At 50 ms, that alone takes 6% of a slow core
 STOP_S = 7.0  # for a process to end by itself

@@ -31,7 +31,7 @@ from streams.worker.saved_zones import SavedPartition
 log = logging.getLogger(__name__)
 
 FETCH_WAIT_MS = 200  # about the most that a power cut loses of events
-POLL_S = 0.1
+POLL_S = 0.4
 QUIET_SAVE_S = 10.0  # between saves while nothing happens, which spares a memory card
 EAGER_S = 1.0  # after an event, everything is saved as it comes: the records that caused it may be read later
 LOOK_S = 5.0
@@ -145,7 +145,8 @@ class TopicCopier(threading.Thread):
         self._positions[self._names[topic], partition] = cluster.topics[topic].id, offset
 
     def _take(self, consumer: Consumer, cluster: Cluster) -> None:
-        for message in consumer.consume(BATCH, POLL_S):
+        first = consumer.poll(POLL_S)
+        for message in [] if first is None else [first, *consumer.consume(BATCH, 0)]:
             if not message.error():
                 partition, offset = place(message)
                 self._advance(cluster, topic := message.topic() or "", partition, offset + 1)

@@ -105,7 +105,7 @@ class _Thread(faust_internals.ConsumerThread):
             if self._positions.get(tp) != offset:
                 self.kafka.seek(tp, offset)
                 self._positions[tp] = offset
-        records = await self.fetch_records(others | set(wanted), FETCH_TIMEOUT_S)
+        records = await self.fetch_records(others | set(wanted), max(FETCH_TIMEOUT_S, 2 * wait_ms / 1000))
         if self.current_assignment() is not assignment:  # then they come from wherever the group last committed
             return {tp: found for tp, found in records.items() if tp not in wanted}
         self._positions |= {tp: records[tp][-1].offset + 1 for tp in wanted if tp in records}
@@ -163,11 +163,12 @@ class BatchConsumer(faust_internals.Consumer):
         }
         wanted = {tp: offset for tp, offset in wanted.items() if tp in active}
         uncommitted = max((abs(offset - self._committed.get(tp, -1)) for tp, offset in wanted.items()), default=0)
-        due = uncommitted >= (1 if time.monotonic() - self._committed_at > COMMIT_S else COMMIT_RECORDS)
+        wait_ms = self.app.settings.fetch_wait_ms if wanted and self.is_idle else FETCH_WAIT_MS
+        commit_s = COMMIT_S * wait_ms / FETCH_WAIT_MS
+        due = uncommitted >= (1 if time.monotonic() - self._committed_at > commit_s else COMMIT_RECORDS)
         if due and await self.thread.call_thread(self.thread.commit_offsets, wanted):
             self._committed, self._committed_at = wanted, time.monotonic()
         others = {tp for tp in active if tp.topic != self._topic}
-        wait_ms = self.app.settings.fetch_wait_ms if wanted and self.is_idle else FETCH_WAIT_MS
         records = await self.thread.call_thread(self.thread.fetch, others, wanted, wait_ms)
         if batch := [Fetched(tp.partition, since, records.pop(tp)) for tp, since in wanted.items() if tp in records]:
             self._batches += 1

@@ -22,7 +22,7 @@ def main(link: Link, job: AlertsJob) -> None:
             judged, (text, _) = version, file.judge(text, check_rules)
         state = {"problem": None, "health": health.model_dump(mode="json", exclude={"time"})}
         link.state = lambda: state
-        link.report()
+        link.report_if_changed()
 
     link.on_message = note_cameras
     settings, rules = load_settings(), check_rules(text, file.path)
