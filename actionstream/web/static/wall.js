@@ -108,7 +108,11 @@ function paint(camera, frames) {
   });
   context.resetTransform();
   const crowded = frames.length > 1 && canvas.clientWidth < LABELS_FROM_PX;
-  frames.forEach(({ label, colour }, at) => label && paintLabel(context, crowded ? label.split(" ")[0] : label, colour, boxes[at]));
+  const taken = [];
+  for (const { label, colour, track } of frames.toSorted((a, b) => a.track - b.track)) {
+    const box = boxes[frames.findIndex((frame) => frame.track === track)];
+    if (label) taken.push(paintLabel(context, crowded ? label.split(" ")[0] : label, colour, box, taken));
+  }
 }
 
 function paintArea(context, name, corners) {
@@ -123,14 +127,17 @@ function paintArea(context, name, corners) {
   context.fillText(name, middle(0), middle(1));
 }
 
-/** Above the person, and within the picture. */
-function paintLabel(context, text, colour, [left, top, boxWidth]) {
+/** Above the person, within the picture, and clear of the labels that have `taken` a place. Returns its own. */
+function paintLabel(context, text, colour, [left, top, boxWidth], taken) {
   const [padding, height] = [4, LABEL_PX + 5].map((pixels) => pixels * devicePixelRatio);
   const width = Math.min(context.measureText(text).width + 2 * padding, context.canvas.width);
   const x = Math.min(Math.max(left + (boxWidth - width) / 2, 0), context.canvas.width - width);
-  const y = Math.max(top - height - padding / 2, 0);
+  const isFree = (y) => y >= 0 && !taken.some((other) => Math.abs(other.y - y) < height && other.x < x + width && x < other.x + other.width);
+  const best = Math.max(top - height - padding / 2, 0);
+  const y = [0, -1, -2, -3, 1, 2, 3].map((rows) => best + rows * height).find(isFree) ?? best;
   context.fillStyle = "#0b1117cc";
   context.fillRect(x, y, width, height);
   Object.assign(context, { fillStyle: colour, textAlign: "left", textBaseline: "middle" });
   context.fillText(text, x + padding, y + height / 2, width - 2 * padding);
+  return { x, y, width };
 }

@@ -125,9 +125,10 @@ function showScores(place, scores) {
 
 function showTimeline(strip, events, time) {
   const visible = events.filter((event) => event.known_us > time - TIMELINE && event.start_us <= time);
-  const block = (event) => h("a.block", { href: reviewLink(event), style: tint(event.action), title: event.action, tabindex: -1 });
-  showEach(strip, visible.map(({ id, zone, action }) => ({ id, zone, action })), ({ id }) => id, block, ({ action }) => h("span", {}, action));
   const subjects = [...new Set(visible.map(({ subject }) => subject))].sort((a, b) => a - b);
+  const caption = ({ action, who }) => h("span", {}, who ? `${who} ${action}` : action);
+  const block = (event) => h("a.block", { href: reviewLink(event), style: tint(event.action), title: event.action, tabindex: -1 });
+  showEach(strip, visible.map(({ id, zone, action, subject }) => ({ id, zone, action, who: subjects.length > 1 && subject })), ({ id }) => id, block, caption);
   strip.parentElement.style.height = `${4 + Math.max(subjects.length, 1) * ROW_PX}px`;
   visible.forEach((event, at) => {
     const from = Math.max(event.start_us, time - TIMELINE);
