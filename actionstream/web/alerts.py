@@ -122,7 +122,7 @@ class Alerts:
 
     def _save_services(self) -> None:
         """So that one which died while the page was stopped is still missed. A problem's text may name a zone."""
-        plain = {"problem": None, "channels": []}
+        plain: dict[str, Any] = {"problem": None, "channels": []}
         self._store.set_note("alert_services", [each.model_dump(mode="json") | plain for each in self._health.values()])
 
 

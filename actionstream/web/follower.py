@@ -52,7 +52,7 @@ class TopicFollower(threading.Thread):
         self._view = ClusterView(settings, [settings.topics.features, settings.topics.status, settings.topics.events])
         self._topic_ids: dict[str, str] = {}
         self._stopping = threading.Event()
-        self._buffer = SilhouetteBuffer()
+        self.buffer = SilhouetteBuffer()
         self.newer = NewerRecords(store.note("unread"))
         self._saved_unread = self.newer.unread
         self._recovery: threading.Thread | None = None
@@ -180,20 +180,20 @@ class TopicFollower(threading.Thread):
         records = list(_features(messages, self.newer))
         self._zones.add_records(records, time.monotonic())
         shown = [record for record in records if record.frame_count]
-        self._buffer.add(shown, now_us())
+        self.buffer.add(shown, now_us())
         self._store.add_silhouettes(shown)
 
     def _take_events(self, messages: list[Message], behind: bool, since_us: int) -> None:
         found = [(event, appended_us(each)) for each in messages for event in decoded(EVENT, [each], self.newer)]
         events, sent_us = [event for event, _ in found], {event.id: time_us for event, time_us in found}
         started = [event for event in events if event.phase == "started"]
-        missing_us = [time_us for event in started if (time_us := self._buffer.lost_since_us(event, since_us))]
+        missing_us = [time_us for event in started if (time_us := self.buffer.lost_since_us(event, since_us))]
         if behind:  # these happened while nobody was reading
             missing_us += [*map(appended_us, messages), *(event.start_us for event in events if not event.replayed)]
         if missing_us:
             self._note_missing_silhouettes(min(missing_us) - CLIP_US)
         changed = self._store.add_events(events, now_us(), sent_us)
-        self._store.add_silhouettes(self._buffer.around(changed))
+        self._store.add_silhouettes(self.buffer.around(changed))
         self._store.note_progress(self._zones.take_progress())
         self._zones.events_changed(changed, time.monotonic(), now_us())
 
@@ -203,7 +203,7 @@ class TopicFollower(threading.Thread):
     def _take_alerts(self, messages: list[Message]) -> None:
         for alert in self._alerts.add(changes_in(messages)):
             if alert.is_open:
-                self._store.add_silhouettes(self._buffer.between(alert.zone, *alert_span(alert.time_us)))
+                self._store.add_silhouettes(self.buffer.between(alert.zone, *alert_span(alert.time_us)))
 
     def _maintain(self, caught_up: bool) -> None:
         self._store.trim(now_us())

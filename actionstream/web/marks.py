@@ -9,6 +9,7 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from actionstream.web.model_catalog import ModelCatalog
+from actionstream.web.silhouette_buffer import SilhouetteBuffer
 from actionstream.web.store import EventStore, Selection, as_event
 from schemas.errors import UserError
 from schemas.labels import Label
@@ -24,9 +25,11 @@ _Key = tuple[str, int, int | None, str | None]
 
 
 class Marks:
-    def __init__(self, settings: Settings, store: EventStore, catalog: ModelCatalog, folder: Path) -> None:
+    def __init__(
+        self, settings: Settings, store: EventStore, buffer: SilhouetteBuffer, catalog: ModelCatalog, folder: Path
+    ) -> None:
         self._settings, self._store, self._catalog, self.folder = settings, store, catalog, folder
-        self._changing = threading.Lock()
+        self._buffer, self._changing = buffer, threading.Lock()
 
     def all(self) -> dict[_Key, Mark]:
         try:
@@ -43,7 +46,9 @@ class Marks:
         from actionstream.marking.folder import add_mark  # slow to import
 
         row, stored = self._store.clip(event_id)
-        history = _StoredHistory(self._store, self._catalog, stored, self._settings if ask_broker else None)
+        history = _StoredHistory(
+            self._store, self._buffer, self._catalog, stored, self._settings if ask_broker else None
+        )
         event = as_event(row)
         with self._changing:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -70,27 +75,42 @@ class _StoredHistory:
     labels: list[Label] | None = None
 
     def __init__(
-        self, store: EventStore, catalog: ModelCatalog, stored: list[Features], broker: Settings | None
+        self,
+        store: EventStore,
+        buffer: SilhouetteBuffer,
+        catalog: ModelCatalog,
+        stored: list[Features],
+        broker: Settings | None,
     ) -> None:
         self._store, self._catalog, self._stored, self._broker = store, catalog, stored, broker
+        self._buffer = buffer
 
     def events(self, from_us: int, to_us: int) -> list[Event]:
         rows = self._store.events(Selection(from_us=from_us - LONGEST_EVENT_US, to_us=to_us), -1)
         return [as_event(row, row["known_us"]) for row in rows]
 
     def records(self, zone: str, from_us: int, to_us: int) -> list[Features]:
-        found = []
-        if self._broker and not any(record.replayed for record in self._stored):
+        def has_all(records: list[Features]) -> bool:
+            return bool(records) and _keys(records) >= _keys(self._stored)
+
+        replayed = any(record.replayed for record in self._stored)
+        recent = [each for each in self._buffer.between(zone, from_us, to_us) if each.replayed == replayed]
+        if has_all(recent):  # the in-memory broker is slow to search
+            return recent
+        if self._broker and not replayed:
             with suppress(UserError, KafkaException):
-                found = past_records(self._broker, zone, from_us, to_us)
-        if {(each.camera, each.start_us) for each in self._stored} - {(each.camera, each.start_us) for each in found}:
-            return self._stored
-        if not found:
+                if has_all(found := past_records(self._broker, zone, from_us, to_us)):
+                    return found
+        if not self._stored:
             raise UserError("no silhouettes of this event are left, so a model cannot learn from it")
-        return found
+        return self._stored
 
     def model(self, id: str) -> Model:
         return self._catalog.model(id)
+
+
+def _keys(records: list[Features]) -> set[tuple[str, int]]:
+    return {(each.camera, each.start_us) for each in records}
 
 
 @lru_cache(maxsize=1)

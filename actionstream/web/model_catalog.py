@@ -55,9 +55,9 @@ class ModelCatalog:
             row(each.model).update(published_us=each.published_us, zones=sorted(each.zones))
         row(self._starter)["starter"] = True
         deleted, comparisons = self._store.note("deleted_models") or [], self._store.note(COMPARISONS) or {}
-        for id, each in list(rows.items()):
-            each.update(name=self.names.get(id), comparison=comparisons.get(id))
-            if id in deleted and not (each["trained_us"] or each["zones"]):  # the broker keeps what was published
+        for id, listed in list(rows.items()):
+            listed.update(name=self.names.get(id), comparison=comparisons.get(id))
+            if id in deleted and not (listed["trained_us"] or listed["zones"]):  # the broker keeps what was published
                 del rows[id]
         if ask_broker and not any(ALL_ZONES in each.zones for each in published):
             row(self._starter)["zones"].insert(0, ALL_ZONES)

@@ -55,7 +55,7 @@ def make_app(
     follower = TopicFollower(settings, store, zones, alerts)
     recordings, catalog = Recordings(folder / "recordings"), ModelCatalog(settings, folder / "models", store, trash)
     capture, trainer = Capture(settings, recordings.folder), Trainer(catalog)
-    marked = Marks(settings, store, catalog, (marks or folder / "marks").absolute())
+    marked = Marks(settings, store, follower.buffer, catalog, (marks or folder / "marks").absolute())
     site_file, rules_file = SiteFile(site) if site else None, RulesFile(rules) if rules else None
 
     @web.middleware

@@ -110,7 +110,7 @@ def _retrain(
         name: [each | _place(Path(each["input"])) for each in getattr(result, name)] for name in ("better", "worse")
     }
     unmet = [_of_mark(mark) | {"action": mark.action, "reported": mark.reported} for mark in result.unmet_marks]
-    zones = sorted({each["zone"] for each in (*changes["better"], *changes["worse"], *unmet) if "zone" in each})
+    zones = sorted({str(each["zone"]) for each in (*changes["better"], *changes["worse"], *unmet) if "zone" in each})
     comparison = result.figures | changes | {"unmet_marks": unmet, "zones": zones}
     report({"state": "done", "model": result.model.id, "comparison": comparison})
 

@@ -35,9 +35,9 @@ def check_options(method: str, typed: dict[str, str]) -> dict[str, str]:
         method_named(method).parse_options(options)
     except UserError as error:
         faults = error.__context__.errors() if isinstance(error.__context__, ValidationError) else []
-        for name in (fault["loc"][0] for fault in faults if fault["loc"]):
+        for name in (str(fault["loc"][0]) for fault in faults if fault["loc"]):
             if known.get(name) and name in options:
-                raise UserError(f"`{name}` must be {known[name]}, not `{options[str(name)]}`") from None
+                raise UserError(f"`{name}` must be {known[name]}, not `{options[name]}`") from None
         raise UserError(str(error).removeprefix("--option: ")) from None
     return options
 

@@ -95,7 +95,7 @@ class Zones:
             for status in statuses:
                 self._zone(status.zone, now_s).add_status(status, now_s, (now_us - status.time_us) / SECOND_US)
                 tracks = {each.event_id: each.tracks for each in status.subjects}
-                for id in filter(None, {status.event_id, *tracks}):  # a worker of 0.1 has no subjects
+                for id in _open_events(status):
                     self._open_heard_s[id], self._progress[id] = now_s, (status.time_us, tracks.get(id, {}))
 
     def events_changed(self, events: Iterable[Event], now_s: float, now_us: int) -> None:
@@ -155,13 +155,16 @@ class Zones:
             "scores": status.scores if status and status.present else {},
             "facing_deg": status and status.facing_deg,
             "crowded": bool(status and status.crowded),
-            "open_events": sorted(filter(None, {each.event_id for each in (status, *status.subjects)}))
-            if status
-            else [],
+            "open_events": _open_events(status) if status else [],
             "tracks": {each.subject: each.tracks for each in status.subjects} if status else {},
             "cameras": [asdict(camera) | {"areas": areas.get(camera.name, {})} for camera in view.cameras],
             "views": views_of(record for stamp, record in recent if stamp > after),
         }
+
+
+def _open_events(status: Status) -> list[str]:
+    """A worker of 0.1 has no subjects."""
+    return sorted(filter(None, {status.event_id, *(each.event_id for each in status.subjects)}))
 
 
 def _summary(name: str, zone: ZoneState, view: ZoneView) -> dict[str, Any]:

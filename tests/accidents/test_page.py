@@ -147,7 +147,7 @@ def test_behind_a_tls_proxy_with_a_path_prefix(memory_kafka, spawn, tmp_path, pa
 
 
 def test_retraining_from_a_mark_says_what_got_better(memory_kafka, spawn, tmp_path, page):  # noqa: F811
-    """It is a replay's event, so the mark is made of the page's own silhouettes."""
+    """The mark is made of the page's own silhouettes, which lack the method's features."""
     site = Site(spawn, tmp_path).connected()
     span = {"start_us": ORIGIN_US + SECOND_US, "end_us": ORIGIN_US + 12 * SECOND_US}
     send(

@@ -35,8 +35,8 @@ class SetupRoutes:
 
     def _describe(self) -> dict[str, Any]:
         """A file that is wrong has its `problem`, and nothing else."""
-        site: dict[str, Any] | None = self.site and {"path": str(self.site.path)}
-        rules: dict[str, Any] | None = self.rules and {"path": str(self.rules.path)}
+        site: dict[str, Any] | None = {"path": str(self.site.path)} if self.site else None
+        rules: dict[str, Any] | None = {"path": str(self.rules.path)} if self.rules else None
         cameras = None
         if self.site and site:
             try:

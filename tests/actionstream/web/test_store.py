@@ -3,6 +3,7 @@ import io
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -10,11 +11,14 @@ from hypothesis import strategies as st
 
 from actionstream.web.export import csv_chunks
 from actionstream.web.folder import erase_zone
+from actionstream.web.marks import Marks
 from actionstream.web.silhouette_buffer import SilhouetteBuffer
 from actionstream.web.store import DAY_US, Bounds, EventStore, Selection
 from producers.simulator import ORIGIN_US
 from schemas.errors import UserError
+from schemas.recording import Recording
 from schemas.records import SECOND_US
+from schemas.settings import Settings
 from tests.actionstream.web.stage import event, moved, now_us, scene
 
 ROOMY = Bounds(events=10**6, days=90, megabytes=1000)
@@ -190,3 +194,16 @@ def test_erasing_a_time_also_cuts_it_from_the_events_beside_it(store):
         if first:
             erase_zone(store.path.parent, "hall", ORIGIN_US + 3_500_000, ORIGIN_US + 7 * SECOND_US)
         assert (ids(store), clip_seconds(store, "id0")[-1]) == (["id2", "id0"], 3.25)
+
+
+def test_an_event_can_be_marked_when_only_the_store_has_its_silhouettes(store, tmp_path):
+    store.add_events([event(start_us=ORIGIN_US + 4 * SECOND_US), event(9)], 0)
+    store.add_silhouettes(scene())
+    marks = Marks(Settings(), store, SilhouetteBuffer(), Mock(), tmp_path / "marks")
+
+    mark = marks.add("id0", "wave", ask_broker=False)
+
+    assert (mark.verdict, marks.of(store.clip("id0")[0])) == ("wrong", mark)
+    assert list(Recording(marks.folder / f"{mark.id}.avro")) == store.clip("id0")[1]
+    with pytest.raises(UserError, match="no silhouettes"):
+        marks.add("id9", None, ask_broker=False)
