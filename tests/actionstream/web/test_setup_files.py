@@ -73,7 +73,7 @@ def test_an_edit_changes_its_own_lines_and_no_others(site):
     expected = SITE.replace('["bed"]', '["bed", "sofa"]').replace("\n# The hall", added + "\n# The hall")
     assert site.path.read_text() == expected
 
-    site.save(form.model_copy(update={"rotate": 0, "areas": {"bed": BED}, "resting": ["bed"]}))
+    site.save(CameraForm(zone="room", name="corner", rotate=0, areas={"bed": BED}, resting=["bed"]))
     assert site.path.read_text() == SITE
 
 
