@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from schemas.codec import LAST_TIME_US
-from schemas.records import Event, Presence, Status
+from schemas.records import SECOND_US, Event, Presence, Status
 from streams.alerts.alert import AlertChange
 from streams.alerts.memory import ZoneMemory
 from streams.alerts.names import is_like
 from streams.alerts.room import Room
-from streams.alerts.rules import Rules
+from streams.alerts.rules import Rules, micros
 from streams.alerts.triggers.base import Ending, Outcomes
 from streams.alerts.zone_evaluator import ZoneEvaluator
+
+BACKLOG_US = 3 * SECOND_US  # a live zone's status is never so far behind its events
 
 ZoneKey = tuple[str, bool]
 Site = Mapping[str, Collection[str]]
@@ -44,6 +46,7 @@ class RuleEvaluator:
         self._site: Site | None = None
         self._zones: dict[ZoneKey, ZoneEvaluator] = {}
         self._outcomes = Outcomes()
+        self._last_events: dict[ZoneKey, tuple[int, float]] = {}  # when each happened, and when it came
 
     def restore(self, memories: Iterable[ZoneMemory]) -> None:
         for memory in memories:
@@ -87,6 +90,18 @@ class RuleEvaluator:
             (record.start_us, record.end_us or 0, record.decided_us) if type(record) is Event else (time_of(record),)
         )
         return (self.include_replays or not record.replayed) and min(times) >= 0 and max(times) < LAST_TIME_US
+
+    def is_backlog(self, events: Iterable[Event], steady_s: float) -> bool:
+        """Whether any of these comes much sooner after its zone's last news than it happened."""
+        is_backlog = False
+        for event in events:
+            key, now_us = (event.zone, event.replayed), event.decided_us
+            known_us = self._zones[key].memory.room.clock_us if key in self._zones else 0
+            last_us, last_s = self._last_events.get(key, (0, steady_s))
+            known_us = max(known_us, last_us + micros(steady_s - last_s))
+            is_backlog |= 0 < known_us < now_us - BACKLOG_US
+            self._last_events[key] = now_us, steady_s
+        return is_backlog
 
     def on_record(self, record: Event | Presence | Status, sent_us: int = 0) -> None:
         """`sent_us` is this machine's time when the worker sent it, if that is known."""

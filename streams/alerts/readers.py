@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 RETRY_S = 60.0
 MAX_GATHERED = 50_000
 MAX_GATHERING_S = 2.0
+STRAGGLERS_S = 0.6  # longer than any fetch waits
 
 
 class Batch(NamedTuple):
@@ -120,6 +121,17 @@ class AlertReaders:
         acknowledgements = answers.poll(0) if answers else []
         caught_up = len(statuses) < BATCH and not any(each.behind for each in self._followers.values())
         return Batch(messages[topics.events], messages[topics.presence], statuses, acknowledgements, caught_up)
+
+    def read_stragglers(self) -> tuple[list[Message], list[Message]]:
+        """Further events, and the changes of presence that were sent with them or with those just read."""
+        events: list[Message] = []
+        changes: list[Message] = []
+        began_s = time.monotonic()
+        presence = self._followers.get(self._settings.topics.presence)
+        while presence and (waited_s := time.monotonic() - began_s) < STRAGGLERS_S:
+            events += self.events.poll(0) if waited_s < STRAGGLERS_S / 4 else []
+            changes += presence.poll(POLL_S / 4)
+        return events, changes
 
     def missed_status(self) -> bool:
         """Whether any status has been passed over since the last call, or before the first."""

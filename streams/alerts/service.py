@@ -10,8 +10,10 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NoReturn
 
+from confluent_kafka import Message
+
 from producers.kafka.waiting import in_thread, when_available
-from schemas.codec import EVENT, PRESENCE, STATUS
+from schemas.codec import EVENT, PRESENCE, STATUS, Codec
 from schemas.errors import UserError
 from schemas.records import Event, Presence
 from schemas.settings import Settings
@@ -130,9 +132,15 @@ class AlertService:
         evaluator.with_presence = readers.has_presence
         if readers.missed_status():
             evaluator.forget_clocks()
-        changes, events = decoded(PRESENCE, batch.presence, readers.newer), decoded(EVENT, batch.events, readers.newer)
+        events = self._news(EVENT, batch.events, readers)
+        changes = self._news(PRESENCE, batch.presence, readers)
+        # In a worker's backlog, an event can overtake the change that says who was there, or that sight was lost.
+        if evaluator.is_backlog(events, time.monotonic()):
+            more_events, more_changes = readers.read_stragglers()
+            events += self._news(EVENT, more_events, readers)
+            changes += self._news(PRESENCE, more_changes, readers)
         sent_us = min(now_us, max(map(appended_us, batch.presence), default=now_us))
-        for record in in_order(filter(self._is_news, changes), filter(self._is_news, events)):
+        for record in in_order(changes, events):
             evaluator.on_record(record, sent_us)
         for message in batch.statuses:
             for status in decoded(STATUS, [message], readers.newer):
@@ -145,6 +153,11 @@ class AlertService:
             self._resend(after_loss=bool(readers.resets))
             self._resets = readers.resets
         return batch.caught_up
+
+    def _news[Record: (Event, Presence)](
+        self, codec: Codec[Record], messages: list[Message], readers: AlertReaders
+    ) -> list[Record]:
+        return [record for record in decoded(codec, messages, readers.newer) if self._is_news(record)]
 
     def _is_news(self, record: Event | Presence) -> bool:
         """An ignored replay is not remembered, so that it can be tried again with --include-replays."""

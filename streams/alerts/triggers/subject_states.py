@@ -103,6 +103,8 @@ class FallenTrigger(PostureTrigger):
             fresh = Episode(since_us=event.start_us, subject=event.subject, areas=event.areas)
             begun = memory.spells.setdefault(str(event.subject), fresh)
             begun.events = [*begun.events, event.id][-REMEMBERED_FALLS:]
+        if episode := memory.spells.get(str(event.subject)):
+            episode.not_before_us = max(episode.not_before_us, event.decided_us)
         self.on_change(max(room.clock_us, event.decided_us), [])
 
     def on_change(self, now_us: int, moves: list[Move]) -> None:
@@ -120,10 +122,14 @@ class FallenTrigger(PostureTrigger):
             # Only somebody who turns up on the floor. One who walks in may be a carer.
             if occupant.pose.on_floor and str(number) not in self.memory.spells:
                 self._take_over(number, occupant, now_us)
-        return [str(n) for n, each in occupants.items() if str(n) in self.memory.spells and not self._is_up(n, each)]
+        return [
+            str(n) for n, each in occupants.items() if str(n) in self.memory.spells and not self._is_up(n, each, now_us)
+        ]
 
-    def _is_up(self, subject: int, occupant: Occupant) -> bool:
+    def _is_up(self, subject: int, occupant: Occupant, now_us: int) -> bool:
         """They stand until their fall is over, which is no sign that they are up."""
+        if now_us < self.memory.spells[str(subject)].not_before_us:  # the event has overtaken this change
+            return False
         is_falling = (event := self.zone.open_events.get(subject)) and event.id in self.memory.matched
         return occupant.in_view and occupant.pose.posture is not None and not (occupant.pose.on_floor or is_falling)
 

@@ -19,6 +19,7 @@ import actionstream
 from actionstream.cli import app
 from producers.kafka import deliver, make_producer
 from schemas.errors import UserError
+from schemas.records import Event
 from streams.alerts import feed
 from streams.alerts.evaluator import time_of
 from streams.broker import free_port, in_memory_broker
@@ -223,7 +224,9 @@ def test_the_consumer_in_the_docs(memory_kafka, pytestconfig, tmp_path):
 
 def test_kills_in_a_troubled_night_lose_restart_and_double_nothing(memory_kafka, start):
     def play(since_s, until_s):
-        publish(memory_kafka, [each for each in troubled_night() if since_s <= seconds(time_of(each)) < until_s])
+        """As a worker's backlog, whose events overtake the rest."""
+        records = [each for each in troubled_night() if since_s <= seconds(time_of(each)) < until_s]
+        publish(memory_kafka, sorted(records, key=lambda each: not isinstance(each, Event)))
 
     def told(change):
         return {each["id"]: each for each in process.printed() if each.get("change", "raised") == change}.values()

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.records import Presence, Status
+from schemas.records import Event, Presence, Status
 from streams.alerts.evaluator import RuleEvaluator
 from tests.streams.alerts.night import RULES_TEXT
-from tests.streams.alerts.parts import NOON, Room, at, rules_of
+from tests.streams.alerts.parts import NOON, Room, action, at, rules_of
 from tests.streams.alerts.test_evaluator import feed, restarted, seconds, watching
 
 FLOOR, FALLEN, AWAY = "on_floor_for_s = 60", "fallen_for_s = 30", 'away_from = "bed"\nfor_s = 1200'
@@ -127,6 +127,22 @@ def fell():
 )
 def test_fell_and_has_not_got_up(room, expected):
     assert outcome(FALLEN, room) == expected
+
+
+def test_a_fall_that_overtakes_the_changes_before_it_still_counts():
+    records = fell().put(1, "floor").wait(60).records
+    assert seconds(feed(watching(FALLEN), sorted(records, key=lambda each: not isinstance(each, Event)))) == [10]
+
+
+def test_events_are_a_backlog_only_if_they_come_faster_than_they_happened():
+    watch = watching(FALLEN)
+    assert [watch.is_backlog(action("run", at_s), came_s) for at_s, came_s in ((0, 0), (60, 60), (120, 61))] == [
+        False,
+        False,
+        True,
+    ]
+    feed(watch, Room().put(1, "standing").wait(500, 100).records)
+    assert not watch.is_backlog(action("run", 501), 62)
 
 
 def test_a_posture_in_or_outside_an_area():
