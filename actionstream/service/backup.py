@@ -12,7 +12,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from actionstream.service.folder import DATABASE_SUFFIX, LOCK_SUFFIX, SOURCES_FILE, DataFolder
@@ -99,7 +99,7 @@ def restore_from_stream(stream: BinaryIO, folder: DataFolder, overwrite: bool) -
         return restore(copy, "standard input", folder, overwrite)
 
 
-def restore(source: Path | BinaryIO, name: str, folder: DataFolder, overwrite: bool) -> datetime:
+def restore(source: Path | IO[bytes], name: str, folder: DataFolder, overwrite: bool) -> datetime:
     """Gives when the backup was made. The folder changes only once all of the backup has been read."""
     try:
         with ZipFile(source) as archive:

@@ -101,6 +101,8 @@ class Process:
             self._forget()
 
     def _start(self, environment: Mapping[str, str]) -> None:
+        if sys.platform == "win32":  # where the data folder's lock has refused already
+            raise NotImplementedError
         self.connection, theirs = Pipe()
         self._started_s, self.state = time.monotonic(), self.state | {"problem": "it is starting", "stuck": None}
         self.state.pop("error", None)
