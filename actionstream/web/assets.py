@@ -1,5 +1,6 @@
 """The page's static files, served from memory."""
 
+import re
 import zlib
 from pathlib import Path
 
@@ -13,10 +14,15 @@ class Assets:
     def __init__(self) -> None:
         folder = Path(__file__).with_name("static")
         self._files = {path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.suffix in TYPES}
-        # Without these, the browser would find the modules in several rounds of requests.
-        modules = [name for name in self._files if name.endswith(".js") and name != "sign-in.js"]
+        # Without these, the browser would find the first view's modules in several rounds of requests.
+        modules = sorted(self._imported("app.js") | self._imported("overview.js"))
         links = "".join(f'<link rel="modulepreload" href="static/{name}">' for name in modules)
         self._files["index.html"] = self._files["index.html"].replace(b"<!-- modules -->", links.encode())
+
+    def _imported(self, module: str) -> set[str]:
+        """It, and the modules that it needs."""
+        names = re.findall(r' from "\./(.+?)"', self._files[module].decode())
+        return {module}.union(*map(self._imported, names))
 
     def response(self, name: str, status: int = 200) -> web.Response:
         return web.Response(

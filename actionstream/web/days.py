@@ -1,7 +1,7 @@
 """The Day view: the stored presence records, and a week's summary of them."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import fields
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -45,7 +45,7 @@ def week_of(store: EventStore, zone: str, last: date, timezone: ZoneInfo, known_
     known = {zone: max(known_us or 0, changes[-1].time_us if changes else 0)}
     summaries = summarize(changes, events, since_us, until_us, timezone, known_until_us=known)
     return [
-        asdict(each)
+        {field.name: getattr(each, field.name) for field in fields(each)}
         | {name: [row._asdict() for row in getattr(each, name)] for name in ("timeline", "moments")}
         | {"day": each.day.isoformat()}
         for each in summaries

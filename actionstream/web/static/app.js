@@ -1,35 +1,28 @@
 // Which view is open, and the overview that every view is told of each second.
 
 import { NO_ANSWER, poll, sleep } from "./api.js";
-import { cameraView } from "./camera.js";
-import { dayView } from "./day.js";
-import { fill } from "./dom.js";
+import { emptyState, fill } from "./dom.js";
 import { showFrame } from "./frame.js";
 import { asUnknown, link } from "./health.js";
-import { labelView } from "./labeller.js";
-import { liveView } from "./live.js";
-import { overviewView } from "./overview.js";
-import { reviewView } from "./review.js";
-import { setupView } from "./setup.js";
-import { teachView } from "./teach.js";
 
 const VIEWS = new Map([
-  ["overview", { tab: "Overview", open: overviewView }],
-  ["live", { tab: "Live", open: liveView }],
-  ["day", { tab: "Day", open: dayView }],
-  ["review", { tab: "Review", open: reviewView }],
-  ["teach", { tab: "Teach", open: teachView }],
-  ["label", { tab: "Teach", open: labelView }],
-  ["setup", { tab: "Set-up", open: setupView }],
-  ["camera", { tab: "Set-up", open: cameraView }],
+  ["overview", { tab: "Overview", load: async () => (await import("./overview.js")).overviewView }],
+  ["live", { tab: "Live", load: async () => (await import("./live.js")).liveView }],
+  ["day", { tab: "Day", load: async () => (await import("./day.js")).dayView }],
+  ["review", { tab: "Review", load: async () => (await import("./review.js")).reviewView }],
+  ["teach", { tab: "Teach", load: async () => (await import("./teach.js")).teachView }],
+  ["label", { tab: "Teach", load: async () => (await import("./labeller.js")).labelView }],
+  ["setup", { tab: "Set-up", load: async () => (await import("./setup.js")).setupView }],
+  ["camera", { tab: "Set-up", load: async () => (await import("./camera.js")).cameraView }],
 ]);
 const POLL_MS = 1000;
+const LOAD_REST_MS = 4000; // the other views load then, so that they open even if the server has gone
 const SILENT_MS = 3000; // without an answer for this long, the server counts as gone
 
 let view, leaving = new AbortController(), onOverview = null;
 let overview = null, failure = null, answeredAt = Date.now();
 
-function route() {
+async function route() {
   const [name, ...rest] = location.hash.slice(1).split("?");
   view = VIEWS.get(name) ?? VIEWS.get("overview");
   leaving.abort();
@@ -44,7 +37,11 @@ function route() {
     watchOverview: (listener) => (onOverview = listener),
   };
   const main = document.getElementById("view"), hadFocus = main.contains(document.activeElement);
-  fill(main, view.open(page));
+  fill(main);
+  announce();
+  const open = await view.load().catch((error) => () => emptyState("Cannot open this view", `Reload the page. ${error.message}`));
+  if (page.signal.aborted) return;
+  fill(main, open(page));
   if (hadFocus) main.focus({ preventScroll: true });
   scrollTo(0, 0);
   announce();
@@ -78,3 +75,4 @@ addEventListener("hashchange", route);
 follow();
 setInterval(() => Date.now() - answeredAt > SILENT_MS && announce(), 250);
 route();
+setTimeout(() => VIEWS.forEach(({ load }) => load()), LOAD_REST_MS);

@@ -89,7 +89,8 @@ function pastSpans(day) {
 /** One shape for each state, however many spans there are. Outlines keep the shortest visible. */
 function band(day, spans, stateOf = (span) => span.state) {
   const paths = Object.fromEntries(Object.keys(STATES).reverse().map((state) => [state, ""]));
-  for (const span of spans) paths[stateOf(span)] += `M${share(day, span.start_us) * 1000} 0H${share(day, span.end_us) * 1000}v1H${share(day, span.start_us) * 1000}z`;
+  const across = (time) => Math.round(share(day, time) * 1e5) / 100;
+  for (const span of spans) paths[stateOf(span)] += `M${across(span.start_us)} 0H${across(span.end_us)}v1H${across(span.start_us)}z`;
   const { on_floor, ...rest } = paths;
   const shapes = Object.entries({ ...rest, on_floor }).map(([state, d]) => d && svg("path", { d, "data-state": state }));
   return svg("svg", { class: "band", viewBox: "0 0 1000 1", preserveAspectRatio: "none", "aria-hidden": "true" }, shapes);

@@ -20,7 +20,7 @@ export class Sound {
       document.addEventListener(type, (event) => event.target === button || this.#start());
     }
     this.#show();
-    setTimeout(() => this.#start(), 1000); // a wall display may be allowed sound from the start
+    setTimeout(() => this.#start(), 3000); // a wall display may be allowed sound from the start
   }
 
   get #audible() {
