@@ -17,6 +17,7 @@ _HOVER, _SPEED, _TURN = (CHANNELS[name] for name in ("hover", "speed", "turn"))
 _SUPPORTS = [sk.PELVIS, sk.NECK, sk.L_KNEE, sk.R_KNEE, sk.L_ANKLE, sk.R_ANKLE]
 _SUPPORT_RADII_M = np.array([0.12, 0.12, 0.06, 0.06, 0.085, 0.085])
 _LOWEST_JOINT_M = 0.035
+_SLOW_FALL_SHARE = 0.25  # frail people sink rather than drop
 _BED_M = (0.45, 0.72)  # the height of the pelvis of somebody on a sofa or a bed
 
 Path = Iterator[tuple[np.ndarray, float]]
@@ -146,9 +147,10 @@ def fall(line: Timeline) -> np.ndarray:
     poses, rng = _Poses(line.rng), line.rng
     if is_on_bed(line.rest):
         return _follow(line, _roll_off(poses, line.rest))
-    from_standing = [_topple, _onto_seat] * 3 + [_onto_knees, _crumple, _into_heap] * 2 + [_pitch_over]
+    from_standing = [_topple, _onto_seat] * 3 + [_onto_knees, _crumple, _into_heap] * 2 + [_pitch_over, _tumble]
     styles = [_slump] if is_seated(line.rest) else from_standing
-    return _follow(line, styles[rng.integers(len(styles))](poses, line.rest), rng.triangular(0.75, 1, 1.5))
+    pace = rng.uniform(1.3, 1.9) if rng.random() < _SLOW_FALL_SHARE else rng.triangular(0.7, 1, 1.4)
+    return _follow(line, styles[rng.integers(len(styles))](poses, line.rest), pace)
 
 
 def _topple(poses: _Poses, start: np.ndarray) -> Path:
@@ -192,13 +194,14 @@ def _onto_seat(poses: _Poses, start: np.ndarray) -> Path:
     if poses.rng.random() < 0.5:
         yield poses.squat(), u(0.15, 0.4)
     yield poses.sitting(u(-35, 15)), u(0.2, 0.35)
-    end = poses.lying(poses.way(180 - u(0, 70), 10), u(50, 80) if poses.rng.random() < 0.2 else None)
+    end = poses.lying(poses.way(180 - u(0, 70), 10), u(45, 80) if poses.rng.random() < 0.3 else None)
     yield from _landing(poses, end, u(0.3, 0.65))
 
 
 def _crumple(poses: _Poses, start: np.ndarray) -> Path:
     u = poses.u
-    end, low = poses.lying(poses.way(u(30, 150), 10)), poses.squat()
+    end = poses.lying(poses.way(u(30, 150), 10), u(58, 80) if poses.rng.random() < 0.25 else None)
+    low = poses.squat()
     low[SIDEWAYS] = end[SIDEWAYS] * u(0.1, 0.4)
     yield pose(low, speed=u(0, 1.6) * (end[PITCH] > 0) * poses.rng.integers(2)), u(0.5, 0.95)
     yield from _landing(poses, end, u(0.35, 0.7))
@@ -216,6 +219,17 @@ def _into_heap(poses: _Poses, start: np.ndarray) -> Path:
         end = poses.make(u(95, 112), thigh, thigh + 90, 60, poses.side * u(0, 25))
     yield pose(end, speed=speed / 2), u(0.3, 0.6)
     yield end, u(0.2, 0.4)
+
+
+def _tumble(poses: _Poses, start: np.ndarray) -> Path:
+    """Onto a shoulder, and over it with the legs in the air."""
+    u = poses.u
+    speed, end = u(0.5, 2), poses.lying(poses.way(u(10, 70), 10), curled=poses.rng.random() < 0.5)
+    yield pose(poses.stoop(), speed=speed), u(0.35, 0.6)
+    over = poses.flailing(end)
+    over[[PITCH, SIDEWAYS]] *= u(1.1, 1.5)
+    yield pose(over, speed=speed), u(0.35, 0.55)
+    yield end, u(0.35, 0.7)
 
 
 def _slump(poses: _Poses, start: np.ndarray) -> Path:
@@ -253,14 +267,17 @@ def _landing(poses: _Poses, end: np.ndarray, seconds: float) -> Path:
 def _way_down(poses: _Poses, start: np.ndarray) -> Path:
     """To lying, on purpose."""
     u, rng = poses.u, poses.rng
-    if is_seated(start) or rng.random() < 0.35:
+    if is_seated(start) or rng.random() < 0.4:
         height_m = u(*_BED_M)
         if not is_seated(start):
             yield poses.stoop() * 0.6, u(0.5, 0.9)
             yield from _pausing(poses, poses.on_bed(height_m), u(0.45, 0.8))
-        end = pose(poses.lying(poses.way(u(70, 180), 5), u(60, 90)), hover=height_m)
-        yield (poses.on_bed(height_m) + end) / 2, u(0.35, 1.1)
-        yield end, u(0.35, 1.1)
+        end = pose(poses.lying(poses.way(u(60, 180), 5), u(60, 90), curled=rng.random() < 0.2), hover=height_m)
+        halfway, way_s = (poses.on_bed(height_m) + end) / 2, rng.triangular(0.3, 0.45, 1.2)
+        if rng.random() < 0.6:  # the knees swing up as the back goes down
+            halfway = pose(halfway, **{name: (u(80, 125), 5, u(50, 120), 20) for name in ("left_leg", "right_leg")})
+        yield halfway, way_s
+        yield end, way_s * u(0.8, 1.3)
         return
     yield (poses.stoop() if rng.random() < 0.6 else poses.squat() * 0.6), u(0.6, 1.2)
     yield from _pausing(poses, poses.kneel() if rng.random() < 0.5 else poses.squat(), u(0.5, 1.1))

@@ -26,17 +26,17 @@ _KEYED: dict[str, Callable[[Timeline, float], None]] = {
     "wave_one": gestures.wave_one,
     "wave_two": gestures.wave_two,
 }
-CHORE, STROLL = "chore", "stroll"
+CHORE, GESTURE, HOP, STROLL = "chore", "gesture", "hop", "stroll"
 _QUIET = {OTHER: idling.other, "idle": idling.idle, "stand": idling.stand, "empty": idling.stand}
 _EVERYDAY = {"housework": everyday.housework, "greet": everyday.greet, "stagger": everyday.stagger}
-_NO_ACTION = _QUIET | _EVERYDAY | {CHORE: chores.chore, "gesture": unknown.gesture, "crouch": floor.crouch}
+_NO_ACTION = _QUIET | _EVERYDAY | {CHORE: chores.chore, GESTURE: unknown.gesture, "crouch": floor.crouch}
 _STEPS = _KEYED | _NO_ACTION | {"punch_somebody": everyday.punch_somebody, "kick_somebody": everyday.kick_somebody}
 FLOOR_ACTIONS = ("fall", "get_up", "lie_down")
 _ALSO_SEATED = {"clap", "wave_one", "wave_two", "stand_up", "fall", "lie_down", "housework", *_QUIET}
 _ALSO_LYING = {"get_up", "idle", "stand", "empty"}
 TRAVELLING = ("walk", "run")
 ACTIONS = sorted([*_KEYED, *TRAVELLING, "jog", "sit_down", "stand_up", *FLOOR_ACTIONS])
-_LABELS = {name: name for name in ACTIONS} | dict.fromkeys([OTHER, CHORE, "gesture", "crouch", *_EVERYDAY], OTHER)
+_LABELS = {name: name for name in ACTIONS} | dict.fromkeys([OTHER, CHORE, GESTURE, HOP, "crouch", *_EVERYDAY], OTHER)
 _LABELS |= {"punch_somebody": "punch", "kick_somebody": "kick", STROLL: "walk"}
 
 Step = str | tuple[str, float]
@@ -132,7 +132,7 @@ class _Actor:
 
     def do(self, name: str, seconds: float | None) -> None:
         rng, turn, metres = self.rng, 0.0, 0.0
-        travelling = name in (*TRAVELLING, STROLL)
+        travelling = name in (*TRAVELLING, STROLL, HOP)
         if travelling:
             turn, metres = self._route()
         on_floor = name in (*FLOOR_ACTIONS, "crouch") or floor.is_lying(self.rest)
@@ -187,6 +187,8 @@ class _Actor:
             return joints_of(
                 loosened(gait(name, rng, self.rest, seconds, metres, rng.uniform(*self.run_effort)), rng, 0.8)
             )
+        if name == HOP:
+            return unknown.hopping(rng, self.rest, metres)
         if name == STROLL:
             return joints_of(everyday.strolling(gait("walk", rng, self.rest, seconds, metres, 0), line))
         seconds = seconds or (2 if name == "empty" else rng.uniform(2.5, 4.5))

@@ -9,26 +9,26 @@ from models.default.body_trainer import BodyExample
 from producers.simulator import skeleton as sk
 from producers.simulator.camera import Camera
 from producers.simulator.finder import observe
-from producers.simulator.performance import CHORE, STROLL, Captures, Performance, Step, perform
+from producers.simulator.performance import CHORE, GESTURE, STROLL, Captures, Performance, Step, perform
 from producers.simulator.scenes import random_scene
 from schemas.labels import OTHER, Label
 
 KINDS = {
     "fall": 0.32,
-    "rest": 0.16,  # lying down on purpose
+    "rest": 0.19,  # lying down on purpose
     "daily": 0.17,
-    "pair": 0.17,  # with somebody in front
-    "exercise": 0.18,  # the scenes of scenes.py
+    "pair": 0.16,  # with somebody in front
+    "exercise": 0.16,  # the scenes of scenes.py
 }
 CAMERAS = 3  # that see each scene, one at a time
 _WALKS = ["walk", STROLL]
-_DAILY = _WALKS * 2 + ["housework", "crouch", "sit_down"] * 2 + ["bend", "idle", OTHER, CHORE, "gesture"]
+_DAILY = _WALKS * 2 + ["housework", "crouch", "sit_down"] * 2 + ["bend", "idle", OTHER, CHORE, GESTURE]
 _PAIR = ["punch_somebody", "kick_somebody"] * 2 + ["greet"] * 4 + ["stagger", "stagger", "housework", OTHER, OTHER]
 _CAPTURED_SHARE = 0.25
 _BYSTANDER_SHARE = 0.4
 _ROWS = 120  # of a picture
 _ALONG_SIGHT_SHARE = 0.3  # of cameras look along the body, where lying is hard to see, or across a pair
-_FALL_SPAN_S = (-0.45, 1.0)  # around the landing: a fall is known by its end, and by the person staying down
+_FALL_SPAN_S = (-0.4, 1.4)  # around the landing: a fall is known by its end, and by the person staying down
 _BLOW_SPAN_S = (-0.2, 0.85)  # around the moment of the longest reach
 
 
@@ -81,7 +81,7 @@ def _script(kind: str, rng: np.random.Generator) -> list[Step]:
         return [name if name in _WALKS else (name, rng.uniform(1.5, 4)) for name in rng.choice(_DAILY, count).tolist()]
 
     start: list[Step] = [("stand", rng.uniform(0.2, 1.5))]
-    lying: list[Step] = [(str(rng.choice(["stand", "idle"])), rng.uniform(1.5, 4))]
+    lying: list[Step] = [(str(rng.choice(["stand", "idle"])), rng.uniform(1.8, 3.5))]
     lying += ["get_up"] * (rng.random() < 0.35)
     if kind == "fall":
         before = rng.choice(["walk", "sit_down", "housework", "idle", "lie_down"], p=[0.42, 0.22, 0.14, 0.1, 0.12])
@@ -93,7 +93,7 @@ def _script(kind: str, rng: np.random.Generator) -> list[Step]:
             *lying,
         ]
     if kind == "rest":
-        return [*start, *daily(1), "lie_down", *lying]
+        return [*start, *daily(1), *["sit_down"] * (rng.random() < 0.25), "lie_down", *lying]
     if kind == "pair":
         return [*start, *["walk"] * (rng.random() < 0.4), (str(rng.choice(_PAIR)), 3), ("stand", 1)]
     return [*start, *daily(4), "walk"]
@@ -102,8 +102,8 @@ def _script(kind: str, rng: np.random.Generator) -> list[Step]:
 def _camera(bearing_deg: float, rng: np.random.Generator) -> Camera:
     """On a shelf or high on a wall, and often too near to see the whole floor."""
     u = rng.uniform
-    distance_m = float(np.exp(u(np.log(2), np.log(6.5))))
-    height_m = u(0.4, 1.7) if rng.random() < 0.4 else u(1.7, 2.6 + 0.2 * distance_m)
+    distance_m = float(np.exp(u(np.log(2), np.log(7))))
+    height_m = u(0.4, 1.7) if rng.random() < 0.36 else u(1.7, 2.6 + 0.2 * distance_m)
     lens_deg = np.clip(2 * np.degrees(np.arctan(0.85 * np.exp(u(0, 1.05)) / distance_m)), 18, 80)
     size = (round(_ROWS * rng.choice([4 / 3, 16 / 9])), _ROWS)
     along = rng.random() < _ALONG_SIGHT_SHARE

@@ -14,6 +14,8 @@ from producers.simulator.performance import (
     ACTIONS,
     CHORE,
     FLOOR_ACTIONS,
+    GESTURE,
+    HOP,
     TRAVELLING,
     Captures,
     Performance,
@@ -101,7 +103,8 @@ def random_scene(
 ) -> Scene:
     """A new person for about 20 s, before a new camera. `kind` is one of KINDS, or else drawn by their shares.
 
-    `chores` are for the starter model alone: a user may want to teach a squat, and must not meet it as no action.
+    `chores` adds brisk movements that are no action. They are for the starter model alone: a user may want to teach a
+    squat, and must not meet it as no action.
     """
     rng = np.random.default_rng([seed, 1])
     u, kind = rng.uniform, kind or str(rng.choice(list(KINDS), p=list(KINDS.values())))
@@ -137,10 +140,13 @@ def _script(kind: str, chores: int, rng: np.random.Generator) -> list[Step]:
     if kind == "idle":
         return [("idle", rng.uniform(14, 22)), ("stand", rng.uniform(0.5, 3))]
     if kind == "passing":
-        passes: list[list[Step]] = [[str(rng.choice(TRAVELLING)), ("empty", 1.5)] for _ in range(3)]
+        gaits = [*TRAVELLING * 3, HOP, HOP] if chores else TRAVELLING
+        passes: list[list[Step]] = [[str(rng.choice(gaits)), ("empty", 1.5)] for _ in range(3)]
         return [step for steps in passes for step in steps[: 1 if rng.random() < 0.3 else 2]]
     names = _CHOICES[kind]
-    chosen = rng.permutation([*rng.choice(names, 4), OTHER, *[CHORE] * chores]).tolist()
+    chosen = rng.permutation(
+        [*rng.choice(names, 4), OTHER, *[CHORE, GESTURE] * chores, *[GESTURE] * chores * (kind == "facing")]
+    ).tolist()
     return [name if name == "walk" else (name, rng.triangular(1, 1.5, 5)) for name in chosen]
 
 

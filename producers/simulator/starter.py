@@ -26,7 +26,7 @@ from schemas.model_file import Model
 SHIPPED = Path(__file__).parents[2] / "models/starter.model"
 SCENES, EFFORT = 1800, 6.5
 RECIPE = {"mirror": "0.5", "damage": "0.5"}  # the scenes bring damage of their own
-ROOM_SCENES, ROOM_PASSES = 9000, 5
+ROOM_SCENES, ROOM_PASSES = 10_000, 6
 LEARNT_FROM = (
     "Drawn figures only, moved by the project's simulator, by the motion capture of Berkeley MHAD "
     "(Ofli et al., WACV 2013; 30 Hz form by Lannan, Zhou and Fan, CVPR Workshops 2022; BSD 2-clause licence), "

@@ -1,9 +1,10 @@
-"""Movements that come close to the starter's gestures, and are none of them. The right side leads."""
+"""Movements that come close to the starter's gestures and gaits, and are none of them. The right side leads."""
 
 import numpy as np
 
+from producers.simulator import skeleton as sk
 from producers.simulator.exercises import both
-from producers.simulator.pose import Timeline, pose, raised, reaching
+from producers.simulator.pose import Timeline, joints_of, loosened, pose, raised, reaching
 
 
 def _draw_in_air(line: Timeline) -> None:
@@ -65,5 +66,28 @@ def _tread(line: Timeline) -> None:
 
 
 def gesture(line: Timeline, _seconds: float) -> None:
-    choices = [_draw_in_air] * 3 + [_bring_hands_together] * 2 + [_reach_up, _serve, _tread]
+    choices = [_draw_in_air] * 4 + [_bring_hands_together] * 3 + [_serve] * 2 + [_reach_up, _tread]
     choices[line.rng.integers(len(choices))](line)
+
+
+def hopping(rng: np.random.Generator, rest: np.ndarray, metres: float) -> np.ndarray:
+    """The joints of somebody who travels by hops: on both feet, on one, or sideways."""
+    u, style = rng.uniform, rng.choice(["both", "one", "sideways"])
+    speed, period_s = u(0.9, 2.1), u(0.33, 0.52) if style == "one" else u(0.42, 0.72)
+    steps = np.arange(round(sk.RATE * (metres / speed + 0.4)))
+    phase = 2 * np.pi * steps / (sk.RATE * period_s)
+    flight, one = (1 - np.cos(phase)) / 2, np.ones(len(steps))
+    dip = u(12, 35) * (1 - flight)
+    left = right = np.stack([u(4, 14) + dip - u(0, 14) * np.sin(phase), 2 * one, 10 + 1.6 * dip, 30 * flight], 1)
+    if style == "one":
+        left = np.stack([u(-15, 30) + u(0, 18) * np.sin(phase), 3 * one, u(55, 110) * one, 50 * one], 1)
+    elif style == "sideways":
+        left = right = np.stack([dip / 2, u(14, 28) * (1 - flight) - 1, dip, 20 * flight], 1)
+    arm = np.stack([u(-10, 15) + u(0, 22) * np.sin(phase), u(5, 22) * one, -25 * one, u(10, 90) * one], 1)
+    track = pose(np.tile(rest, (len(steps), 1)), left=arm, right=arm, left_leg=left, right_leg=right)
+    lean = u(0, 6 if style == "sideways" else 14) + dip * u(0, 0.4)
+    track = pose(track, lean=lean, lift=u(0.04, 0.16) * flight, speed=speed, glide=1)
+    track = rest + (track - rest) * sk.eased(np.minimum(steps, steps[::-1]) / (0.4 * sk.RATE))[:, None]
+    joints = joints_of(loosened(track, rng, 0.8))
+    pelvis = joints[:, sk.PELVIS, None]
+    return pelvis + sk.turned(joints - pelvis, 90 * (style == "sideways"))
