@@ -21,6 +21,7 @@ Time = Annotated[int, Field(ge=0, le=LAST_TIME_US)]
 Span = tuple[Time, Time]
 TrackKey = tuple[str, int, int]
 """A camera, its run, and the track's id."""
+MARKS_PERSON = "marks"  # stands for the person in every mark that is trained on
 
 
 class Mark(BaseModel):

@@ -15,7 +15,7 @@ from models.metrics import Detection
 from models.subjects.labelled import Subjects, without_others
 from models.takes import JoinedWindows
 from schemas.labels import OTHER, Label
-from schemas.marks import Mark, mark_path, read_mark, track_key
+from schemas.marks import MARKS_PERSON, Mark, mark_path, read_mark, track_key
 from schemas.records import SECOND_US
 
 
@@ -26,7 +26,7 @@ def is_marked(path: Path) -> bool:
 class MarkedInput(RecordingInput):
     def __init__(self, path: Path, cameras: Sequence[str] | None = None) -> None:
         super().__init__(path, cameras)
-        self.mark, self.person = read_mark(mark_path(path)), "marks"
+        self.mark, self.person = read_mark(mark_path(path)), MARKS_PERSON
         start_s, end_s = (max(0, at - self.origin_us) / SECOND_US for at in (self.mark.start_us, self.mark.end_us))
         self.labels = [Label(start_s, end_s, self.mark.action)]
         self.other_marks: list[Mark] = []  # of the same person, zone and file

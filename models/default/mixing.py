@@ -42,7 +42,8 @@ class BodyMix:
 class TaughtMix:
     """Where both networks see an action, the starter's wins, unless the taught one overrides it.
 
-    A taught action overrides those that the starter took its examples for. So teaching changes no others.
+    The taught network has seen no real example of the starter's actions, and so takes many for its own. It therefore
+    gives way as soon as the starter suspects an action that it does not override.
     """
 
     def __init__(self, starter: list[str], taught: list[str], overrides: Mapping[str, Sequence[str]]) -> None:
@@ -51,13 +52,16 @@ class TaughtMix:
         self._starter = [0, *(place[action] for action in starter)]
         self._taught = [place[action] for action in taught]
         self._wins = [[0, *(1 + starter.index(each) for each in overrides.get(action, ()))] for action in taught]
+        self._same = [[1 + starter.index(action)] if action in starter else [] for action in taught]
 
     def mix(self, starter_scores: np.ndarray, taught_scores: np.ndarray) -> np.ndarray:
         starter, taught = np.exp(starter_scores), np.exp(taught_scores)
         kept, chances = np.ones_like(starter), np.zeros((*starter.shape[:2], 1 + len(self.actions)))
-        for index, (place, wins) in enumerate(zip(self._taught, self._wins, strict=True), 1):
-            chances[..., place] += taught[..., index] * starter[..., wins].sum(-1)
-            kept[..., wins] -= taught[..., index, None]
+        for index, (place, wins, same) in enumerate(zip(self._taught, self._wins, self._same, strict=True), 1):
+            unopposed = starter[..., wins + same].sum(-1).clip(0, 1)
+            taken = taught[..., index] * unopposed * unopposed
+            chances[..., place] += taken * starter[..., wins].sum(-1)
+            kept[..., wins] -= taken[..., None]
         chances[..., self._starter] += starter * np.maximum(kept, taught[..., :1])  # rounding must not take it below
         return rounded(np.log(chances.clip(_LEAST_CHANCE, 1)))
 

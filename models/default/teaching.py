@@ -1,5 +1,6 @@
 """Adds taught actions to the starter model. Its networks stay as they are, and a new one is trained beside them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,8 +11,9 @@ from models.default.trainer import fit
 from models.method import Progress, Take
 from models.metrics import Detection, detections_of
 from models.registry import starter_model
-from models.takes import run_take
+from models.takes import count_examples, run_take
 from schemas.labels import OTHER, Label
+from schemas.marks import MARKS_PERSON
 from schemas.model_file import Model
 
 SAME_MOVEMENT = 0.5  # an event and a label are about one movement if they share this much of the shorter
@@ -21,12 +23,19 @@ def fit_beside_starter(takes: Sequence[Take], options: DefaultOptions, progress:
     starter, own = starter_model(), [take for take in takes if not take.background]
     taught = {label.action for take in own for label in take.labels} - {OTHER}
     overrides: dict[str, set[str]] = {}
-    marked = []
+    marked, examples, confused = [], count_examples(own), Counter[tuple[str, str]]()
     for take in own:
         events = detections_of(run_take(starter, take), take.origin_us)
-        corrections = list(_corrections(events, take.labels, taught))
+        corrections = list(dict.fromkeys(_corrections(events, take.labels, taught)))
         for label, said in corrections:
-            overrides.setdefault(label.action, set()).add(said)
+            confused[label.action, said] += 1
+            # With no examples of what the starter said, overriding it may lose that action. So it takes good cause.
+            if (
+                said in taught
+                or take.person == MARKS_PERSON
+                or 2 * confused[label.action, said] > examples[label.action]
+            ):
+                overrides.setdefault(label.action, set()).add(said)
         mistakes = [label for label, _ in corrections if label.action == MISTAKE]
         marked.append(replace(take, labels=[*take.labels, *mistakes]))
     if not taught and not overrides:  # only movements that the starter ignores already
