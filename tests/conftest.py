@@ -22,6 +22,7 @@ LONGEST_FILES = (
     *("test_learned_finder.py", "test_accuracy.py", "test_streaming_commands.py", "test_commands.py"),
     *("test_plugins.py", "test_learning_commands.py", "test_paper_methods.py", "test_security.py", "test_service.py"),
     *("test_conformance.py", "test_kth.py", "test_live.py", "test_from_first_release.py", "test_site.py"),
+    *("test_watching.py", "test_setup.py"),
 )
 """They start first, so that no process is left with one at the end. `--durations` shows which belong here."""
 
