@@ -31,7 +31,8 @@ class Trail:
             rng = self._rng
             del self._starts[0]
             self._mask, self._sticky = np.zeros_like(picture), blotches(self._camera, rng.uniform(0.3, 0.65), rng)
-            self._start, self._grows_until, self._end = tick, tick + rng.integers(1, 7), tick + rng.integers(6, 40)
+            self._start, self._grows_until = tick, tick + int(rng.integers(1, 7))
+            self._end = tick + int(rng.integers(6, 40))
         if tick >= self._end or np.linalg.norm(self._places[tick] - self._places[self._start]) > _TRAIL_REACH_M:
             self._end = 0
             return picture
