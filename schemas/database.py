@@ -1,5 +1,6 @@
 """The one way to open an SQLite file of ours: it is made if it is new, and migrated if an earlier release wrote it."""
 
+import hashlib
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -58,6 +59,18 @@ def copy_database(path: Path, target: Path, timeout_s: float) -> None:
     """As it is at one moment, even while another process writes to it. The copy is one file, without a log."""
     with closing(sqlite3.connect(path, timeout=timeout_s)) as database:
         database.execute("VACUUM INTO ?", (str(target),))
+
+
+def wipe_deleted(database: sqlite3.Connection, path: Path) -> None:
+    """Leaves no copy of deleted rows in the file's free pages or its write-ahead log."""
+    database.execute("VACUUM")
+    if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        raise UserError(f"another program is reading {path}, so its log still holds erased data: try again")
+
+
+def zone_hash(zone: str) -> str:
+    """Stands for a zone in the record of its erasure, since the name itself is erased too."""
+    return hashlib.sha256(zone.encode()).hexdigest()
 
 
 def _migrate(database: sqlite3.Connection, path: Path, layout: Layout) -> None:

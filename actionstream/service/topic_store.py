@@ -10,7 +10,7 @@ from typing import NamedTuple
 from actionstream.service.erasure import Erasure, subject_of
 from models.assignments import Assignments
 from schemas.codec import CONTROL
-from schemas.database import LOG_LIMIT_BYTES, Layout, open_database
+from schemas.database import LOG_LIMIT_BYTES, Layout, open_database, wipe_deleted
 from schemas.errors import UserError
 from schemas.records import ALL_ZONES, OTHER_ZONES
 from schemas.topics import FIRST_MODEL_KEY, RESTORE_KEY
@@ -167,9 +167,7 @@ class TopicStore:
                 database.execute("REPLACE INTO checkpoints VALUES (?, ?)", (partition, saved.pack()))
             database.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", erasure)
         with self._clear_errors():
-            self._database.execute("VACUUM")
-            if self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise UserError(f"a program is reading {self.path}, so its log still holds erased data: try again")
+            wipe_deleted(self._database, self.path)
         return Counter(topic for _, topic, _ in gone)
 
 

@@ -1,14 +1,9 @@
 """What `erase` has removed, so that it is not stored again when the topics are read again."""
 
-import hashlib
 import sqlite3
 
+from schemas.database import zone_hash
 from schemas.records import Features
-
-
-def zone_hash(zone: str) -> str:
-    """The name itself is erased too."""
-    return hashlib.sha256(zone.encode()).hexdigest()
 
 
 class Erasures:

@@ -6,10 +6,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from actionstream.web.erasures import zone_hash
 from actionstream.web.layout import LAYOUT, LOCK_TIMEOUT_S, STORE_FILE
 from schemas.codec import LAST_TIME_US
-from schemas.database import open_database
+from schemas.database import open_database, wipe_deleted, zone_hash
 from schemas.errors import UserError
 from schemas.records import WINDOW_US
 
@@ -44,9 +43,7 @@ def erase_zone(folder: Path, zone: str, since_us: int | None = None, until_us: i
                 _forget_comparisons(database, zone)
                 erasure = zone_hash(zone), span["since"], span["until"], time.time_ns() // 1000
                 database.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", erasure)
-            database.execute("VACUUM")
-            if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise UserError(f"another program is reading {path}, so its log still holds erased data: try again")
+            wipe_deleted(database, path)
     except sqlite3.Error as error:
         raise UserError(f"cannot erase from {path}: {error}") from error
     counts["silhouettes"] += counts.pop("alert_silhouettes")

@@ -1,6 +1,5 @@
 """The state file. One transaction saves the offsets, the rules' memory and the alerts that they led to."""
 
-import hashlib
 import json
 import logging
 import sqlite3
@@ -11,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from schemas.codec import LAST_TIME_US
-from schemas.database import Layout, open_database
+from schemas.database import Layout, open_database, wipe_deleted, zone_hash
 from schemas.errors import UserError
 from schemas.records import SECOND_US, Event, Presence
 from streams.alerts.alert import Alert, AlertChange
@@ -143,7 +142,9 @@ class StateFile:
         return row and Life.model_validate_json(row[0])
 
     def is_erased(self, zone: str, time_us: int) -> bool:
-        return any(since_us <= time_us < until_us and key == _hash(zone) for key, since_us, until_us in self._erased)
+        return any(
+            since_us <= time_us < until_us and key == zone_hash(zone) for key, since_us, until_us in self._erased
+        )
 
     def is_new(self, record: Event | Presence) -> bool:
         """Whether this is no repeat. It is remembered, for good once `save` is called."""
@@ -261,11 +262,11 @@ class StateFile:
             if since_us is None and until_us is None:
                 db.execute("DELETE FROM zones WHERE zone = ?", (zone,))
             # The zone may go on, so only its past must stay away.
-            self._erased.append((_hash(zone), span.start, min(span.stop, round(time.time() * SECOND_US))))
+            self._erased.append((zone_hash(zone), span.start, min(span.stop, round(time.time() * SECOND_US))))
             db.execute("INSERT INTO erased VALUES (?, ?, ?)", self._erased[-1])
             self.parked = dict(db.execute("SELECT channel, count(*) FROM parked GROUP BY channel"))
         with self._transaction() as db:
-            db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            wipe_deleted(db, self.path)
         return len(erased)
 
 
@@ -275,10 +276,6 @@ def erase_zone(path: Path, zone: str, since_us: int | None = None, until_us: int
         return 0
     with closing(StateFile(path)) as store:
         return store.erase(zone, since_us, until_us)
-
-
-def _hash(zone: str) -> str:
-    return hashlib.sha256(zone.encode()).hexdigest()
 
 
 def _repeat_of(alert: Alert) -> str | None:

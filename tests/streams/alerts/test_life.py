@@ -1,6 +1,7 @@
 """An alert's life, and what the state file keeps of it."""
 
 import json
+import sqlite3
 from contextlib import closing
 
 import pytest
@@ -164,3 +165,14 @@ def test_erasing_leaves_nothing_of_a_zone_or_a_time_and_all_the_rest(tmp_path, m
         assert [
             store.is_erased(*each) for each in (("private-room", at(0)), ("private-room", 2**52), ("hall", at(0)))
         ] == [True, False, False]
+
+
+def test_erasing_says_so_if_a_reader_keeps_the_data_in_the_log(tmp_path, monkeypatch):
+    path = tmp_path / "state.db"
+    monkeypatch.setattr(state_file, "LOCK_TIMEOUT_S", 0)
+    StateFile(path).close()
+    with closing(sqlite3.connect(path)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM zones").fetchall()
+        with pytest.raises(UserError, match="its log still holds erased data"):
+            erase_zone(path, "hall")
