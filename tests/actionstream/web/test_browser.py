@@ -226,6 +226,7 @@ def test_teach_remembers_explains_and_restores(shared_site, page, labelled):
     name = labelled.name.partition(".")[0]
     page.goto(f"{shared_site.address}#teach")
     options = page.get_by_label("Options")
+    expect(page.get_by_role("button", name="Train", exact=True)).to_be_enabled()  # until then, Enter submits nothing
     for typed, answer in (
         ("effort", "effort is no option"),
         ("efort=1", "no option efort. Did you mean effort?"),
