@@ -6,13 +6,12 @@ Both use only exactly rounded arithmetic, so the result does not depend on the b
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from models.features import TICK_US, TICKS_PER_WINDOW
-from schemas.frames import BOX_UNITS, MASK_SHAPE, Frames, last_box
-from schemas.joints import JOINTS, Joints
+from schemas.frames import BOX_UNITS, MASK_SHAPE, Frames, PackedFrames, last_box, restored_rows
+from schemas.joints import JOINTS, unpack_joints
 from schemas.records import Features
 
 LAGS = (1, 2, 4, 8, 16)  # ticks back to the rows that each is compared with
@@ -41,33 +40,44 @@ OTHER_SIDE = [0, *(np.arange(len(JOINTS) - 1) ^ 1) + 1]  # of each joint
 _OLDEST_TICKS = 240
 _EDGE = 0.015  # picture heights
 _NO_BOX = (0.0, 0.0, 0.0, 0.0)
-_RECORD_SHIFT = 32  # an offset within a record has this many bits
+_CELL_PIXELS = 64
 _HEAD, _SHOULDERS, _WRISTS, _HIPS, _ANKLES = 0, slice(1, 3), slice(5, 7), slice(7, 9), slice(11, 13)
 
 
-def _mask_weights() -> np.ndarray:
-    """Takes a mask to its moments and its cells' counts, all below 2^24."""
-    down, across = np.indices(MASK_SHAPE).reshape(2, -1)
-    cell = down * GRID_SHAPE[0] // MASK_SHAPE[0] * GRID_SHAPE[1] + across * GRID_SHAPE[1] // MASK_SHAPE[1]
-    moments = [np.ones_like(down), across, down, across**2, down**2, across * down]
-    return np.column_stack([*moments, np.eye(cell.max() + 1)[cell]]).astype(np.float32)
+def _byte_table(power: int) -> bytes:
+    """For each byte of eight pixels, the sum of their places in it, raised to this power."""
+    return bytes(sum(place**power for place in range(8) if byte & 128 >> place) for byte in range(256))
 
 
-_MASK_WEIGHTS = _mask_weights()
+def _mask_weights() -> list[np.ndarray]:
+    """For the powers 0 to 2: what takes the sums of a mask's bytes to its moments, which are all below 2^24."""
+    down, column = np.indices((MASK_SHAPE[0], GRID_SHAPE[1])).reshape(2, -1)
+    across, one, zero = 8 * column, np.ones_like(down), np.zeros_like(down)
+    cell = down * GRID_SHAPE[0] // MASK_SHAPE[0] * GRID_SHAPE[1] + column
+    by_power = [
+        [one, across, down, across**2, down**2, across * down, np.eye(cell.max() + 1)[cell]],  # and the cells' counts
+        [zero, one, zero, 2 * across, zero, down],
+        [zero, zero, zero, one, zero, zero],
+    ]
+    return [np.column_stack(weights).astype(np.float32) for weights in by_power]
+
+
+_BYTE_TABLES, _MASK_WEIGHTS = [_byte_table(power) for power in range(3)], _mask_weights()
 
 
 def measure_records(records: Sequence[Features]) -> np.ndarray:
     """(records, TICKS_PER_WINDOW, COLUMNS) for each record's first track."""
-    # With these starts, a time says which record it is from.
-    numbered = [replace(record, start_us=number << _RECORD_SHIFT) for number, record in enumerate(records)]
-    frames, joints = Frames.of(numbered), Joints.of(numbered)
+    tracks = [record.track() for record in records]
+    frames, (pose_tracks, pose_offsets_us, poses) = PackedFrames.of(tracks), unpack_joints(tracks)
     frame_ticks, pose_ticks = (
-        (times >> _RECORD_SHIFT) * TICKS_PER_WINDOW
-        + np.minimum(times % (1 << _RECORD_SHIFT) // TICK_US, TICKS_PER_WINDOW - 1)
-        for times in (frames.times_us, joints.times_us)
+        numbers * TICKS_PER_WINDOW + np.minimum(offsets_us // TICK_US, TICKS_PER_WINDOW - 1)
+        for numbers, offsets_us in ((frames.tracks, frames.offsets_us), (pose_tracks, pose_offsets_us))
     )
-    aspects = np.repeat([record.aspect for record in records], TICKS_PER_WINDOW)
-    rows = measure(frames, frame_ticks, joints.values, pose_ticks, aspects).reshape(len(records), -1, COLUMNS)
+    last, aspects = _last_of_each(frame_ticks), np.repeat([record.aspect for record in records], TICKS_PER_WINDOW)
+    rows = _measure(
+        frames.boxes[last], restored_rows(frames.masks[last]), frame_ticks[last], poses, pose_ticks, aspects
+    )
+    rows = rows.reshape(len(records), -1, COLUMNS)
     if shared := [at for at, record in enumerate(records) if len(record.tracks) > 1]:
         centres = rows[shared, :, X : Y + 1].max(axis=1)
         rows[shared, :, NEIGHBOUR] = _nearest_boxes([records[at] for at in shared], centres)[:, None]
@@ -93,11 +103,28 @@ def measure(
     frames: Frames, frame_ticks: np.ndarray, poses: np.ndarray, pose_ticks: np.ndarray, aspects: np.ndarray
 ) -> np.ndarray:
     """A row for each of `aspects`, from the last frame and the last pose in its tick. Without them it holds zeros."""
-    rows, last = np.zeros((len(aspects), COLUMNS), np.int16), np.diff(frame_ticks, append=-1) != 0
-    ticks, (left, top, width, height) = frame_ticks[last], frames.boxes[last].T.astype(float)
-    sums = (frames.masks[last].reshape(-1, len(_MASK_WEIGHTS)).astype(np.float32) @ _MASK_WEIGHTS).astype(float)
-    pixels = np.maximum(sums[:, 0], 1)
-    x, y, xx, yy, xy = sums[:, 1:6].T / pixels
+    last = _last_of_each(frame_ticks)
+    masks = np.packbits(frames.masks[last], axis=2)
+    return _measure(frames.boxes[last], masks, frame_ticks[last], poses, pose_ticks, aspects)
+
+
+def _last_of_each(ticks: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(ticks, append=-1))
+
+
+def _measure(
+    boxes: np.ndarray,
+    masks: np.ndarray,
+    ticks: np.ndarray,
+    poses: np.ndarray,
+    pose_ticks: np.ndarray,
+    aspects: np.ndarray,
+) -> np.ndarray:
+    """`masks` have eight pixels a byte."""
+    rows, (left, top, width, height) = np.zeros((len(aspects), COLUMNS), np.int16), boxes.T.astype(float)
+    moments, cells = _moments_and_cells(masks)
+    pixels = np.maximum(moments[:, 0], 1)
+    x, y, xx, yy, xy = moments[:, 1:].T / pixels
     pixel_width, pixel_height = width / MASK_SHAPE[1], height / MASK_SHAPE[0]
     spread_x, spread_y = np.sqrt(xx - x * x + 1), np.sqrt(yy - y * y + 1)
     values = [
@@ -106,12 +133,23 @@ def measure(
         np.sqrt(pixels * pixel_width * pixel_height) + 1 / BOX_UNITS,
         *(spread_x * pixel_width, spread_y * pixel_height, (xy - x * y) / (spread_x * spread_y)),
         *(left < _EDGE, top < _EDGE, left + width > aspects[ticks] - _EDGE, top + height > 1 - _EDGE),
-        sums[:, 6:] * (GRID_SHAPE[0] * GRID_SHAPE[1] / len(_MASK_WEIGHTS)),
     ]
-    rows[ticks, : GRID.stop] = in_units(np.column_stack(values))
+    rows[ticks, : GRID.start] = in_units(np.array(values)).T
+    rows[ticks, GRID] = cells * (BOX_UNITS / _CELL_PIXELS)
     rows[pose_ticks, POSE] = in_units(poses[:, :, :2].reshape(-1, 2 * len(JOINTS)))
     rows[pose_ticks, HAS_POSE] = 1
     return rows
+
+
+def _moments_and_cells(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The masks stay packed, as a cell is one byte wide. Unpacking them would cost six times as much."""
+    data = masks.tobytes()
+    counts, places, squares = (
+        np.frombuffer(data.translate(table), np.uint8).astype(np.float32).reshape(-1, len(weights)) @ weights
+        for table, weights in zip(_BYTE_TABLES, _MASK_WEIGHTS, strict=True)
+    )
+    moments, cells = counts[:, : places.shape[1]], counts[:, places.shape[1] :]
+    return (moments + places + squares).astype(float), cells
 
 
 def in_units(values: np.ndarray) -> np.ndarray:
@@ -136,23 +174,27 @@ def describe(rows: np.ndarray, lengths: np.ndarray, histories: np.ndarray) -> np
 
     `histories`, shaped (tracks, *EMPTY_HISTORY.shape), holds each track's last rows, and is updated.
     """
-    padding, ends, back = REACH * np.arange(1, len(lengths) + 1), np.cumsum(lengths), np.arange(-REACH, 0)
-    at = np.arange(len(rows)) + np.repeat(padding, lengths)
-    lined = np.empty((len(rows) + padding[-1], COLUMNS), np.int16)
-    lined[(ends - lengths + padding)[:, None] + back], lined[at] = histories, rows
+    track_of, ends = np.repeat(np.arange(len(lengths)), lengths), np.cumsum(lengths)
+    at, firsts = np.arange(len(rows)) + REACH * (track_of + 1), ends - lengths + REACH * np.arange(len(lengths))
+    kept = firsts[:, None] + np.arange(REACH)
+    lined = np.empty((len(rows) + kept.size, COLUMNS), np.int16)
+    lined[kept], lined[at] = histories, rows
     _carry_on(lined, at[rows[:, SIZE] == 0], 0, FRAME_AGE)
     looked = rows[:, HAS_POSE] > 0
     lined[at[looked], POSE_X : POSE_Y + 1] = lined[at[looked], X : Y + 1]
     _carry_on(lined, at[~looked], POSE.start, POSE_AGE)
-    histories[:] = lined[(ends + padding)[:, None] + back]
+    lined.take(kept + lengths[:, None], axis=0, out=histories, mode="clip")
 
     seen = np.cumsum(lined[:, SIZE] > 0)
     known = seen[at - 1] - seen[at - REACH] + (lined[at - REACH, SIZE] > 0)  # earlier ticks that have a silhouette
-    earlier = at - np.minimum(np.array(LAGS)[:, None], known)
-    columns = np.ascontiguousarray(lined.T, np.float32)
-    features = np.vstack(_features(columns, at, earlier, known), dtype=np.float32)
+    before = lined.take(at - np.minimum(np.array(LAGS)[:, None], known), axis=0).transpose(2, 0, 1)
+    features = np.vstack(_features(_floats(lined.take(at, axis=0).T), before, known), dtype=np.float32)
     features *= np.float32(LARGEST) / (1 + np.abs(features))
-    return np.ascontiguousarray(np.rint(features).T)
+    return np.rint(features, out=features).T
+
+
+def _floats(columns: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(columns, np.float32)
 
 
 def _carry_on(lined: np.ndarray, missing: np.ndarray, first: int, age: int) -> None:
@@ -164,9 +206,12 @@ def _carry_on(lined: np.ndarray, missing: np.ndarray, first: int, age: int) -> N
     lined[missing, age] = np.minimum(lined[source, age] + (missing - source), _OLDEST_TICKS)
 
 
-def _features(columns: np.ndarray, at: np.ndarray, earlier: np.ndarray, known: np.ndarray) -> list[np.ndarray]:
-    """Each is about 1 when it is large. Lengths are in units of the person's recent size."""
-    now, before = columns[:, at], columns[: SIZE + 1, earlier]
+def _features(now: np.ndarray, earlier: np.ndarray, known: np.ndarray) -> list[np.ndarray]:
+    """From (COLUMNS, ticks) and (COLUMNS, LAGS, ticks).
+
+    Each is about 1 when it is large. Lengths are in units of the person's recent size.
+    """
+    before = _floats(earlier[: SIZE + 1])
     unit = (now[SIZE] + before[SIZE, 1] + before[SIZE, 2] + before[SIZE, 3] + before[SIZE, 4]) / 5 + 1
     left, top, right, bottom, x, y, size = now[: SIZE + 1]
     lag_gains = np.float32(4) / np.sqrt(np.array(LAGS, np.float32))[:, None]
@@ -182,11 +227,11 @@ def _features(columns: np.ndarray, at: np.ndarray, earlier: np.ndarray, known: n
         4 * now[SPREAD_Y] / unit - 2,
         now[SLANT : GRID.stop] / BOX_UNITS,
         *(top / BOX_UNITS * 2 - 1, bottom / BOX_UNITS * 2 - 1, unit / BOX_UNITS * 4 - 1),
-        ((now[: SIZE + 1, None] - before) / unit * lag_gains).reshape(-1, len(at)),
+        ((now[: SIZE + 1, None] - before) / unit * lag_gains).reshape(-1, len(known)),
         now[FRAME_AGE] / 4,
         known / REACH,
     ]
-    return [*outline, *_neighbour(now, columns[NEIGHBOUR, earlier[2]], unit), *_pose(columns, now, earlier, unit)]
+    return [*outline, *_neighbour(now, _floats(earlier[NEIGHBOUR, 2]), unit), _pose(now, earlier[:, 2:], unit)]
 
 
 def _neighbour(now: np.ndarray, was: np.ndarray, unit: np.ndarray) -> list[np.ndarray]:
@@ -203,7 +248,7 @@ def _neighbour(now: np.ndarray, was: np.ndarray, unit: np.ndarray) -> list[np.nd
     ]
 
 
-def _pose(columns: np.ndarray, now: np.ndarray, earlier: np.ndarray, unit: np.ndarray) -> list[np.ndarray]:
+def _pose(now: np.ndarray, earlier: np.ndarray, unit: np.ndarray) -> np.ndarray:
     joints, centre = now[POSE].reshape(len(JOINTS), 2, -1), now[POSE_X : POSE_Y + 1]
     shoulders, hips = (joints[pair].sum(0) / 2 for pair in (_SHOULDERS, _HIPS))
     trunk = shoulders - hips
@@ -217,8 +262,7 @@ def _pose(columns: np.ndarray, now: np.ndarray, earlier: np.ndarray, unit: np.nd
         (now[X : Y + 1] - centre) / unit * 3,
         now[POSE_AGE] / 8,
     ]
-    for rows in earlier[2:]:
-        was = columns[POSE.start + 1 : POSE.stop : 2, rows]
-        drop = (joints[:, 1] - was) / unit * columns[HAS_POSE, rows]
-        values += [2 * drop[_HEAD], drop[_SHOULDERS].sum(0), drop[_HIPS].sum(0)]
-    return [value * now[HAS_POSE] for value in values]
+    was = _floats(earlier[POSE.start + 1 : POSE.start + 2 * _HIPS.stop : 2])
+    drop = (joints[: _HIPS.stop, 1, None] - was) / unit * _floats(earlier[HAS_POSE])
+    drops = np.stack([2 * drop[_HEAD], drop[_SHOULDERS].sum(0), drop[_HIPS].sum(0)], axis=1)
+    return np.vstack([*values, *drops]) * now[HAS_POSE]

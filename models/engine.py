@@ -44,6 +44,11 @@ class Engine:
         self._changes: list[Presence] = []
 
     def process(self, entries: Iterable[Entry]) -> list[Event]:
+        self.feed(entries)
+        return self.collect()
+
+    def feed(self, entries: Iterable[Entry]) -> None:
+        """The first half of `process`. Until `collect`, the zones must be neither saved nor read."""
         for entry in entries:
             self._position += 1
             if isinstance(entry, Features):
@@ -51,8 +56,13 @@ class Engine:
             else:
                 self._apply_control(entry)
             if self._position % BATCH_RECORDS == 0:
-                self._recognize(list(self._queued))
-        return self._collect()
+                recognize_together([self])
+
+    def collect(self) -> list[Event]:
+        recognize_together([self])
+        events, self._events = self._events, []
+        self.presence, self._changes = self._changes, []
+        return [event for _, event in sorted(events, key=itemgetter(0))]
 
     def finish(self) -> list[Event]:
         """The input is over: use what is pending and end every open action."""
@@ -61,13 +71,13 @@ class Engine:
             zone = self.zones[name]
             self._queue(zone, zone.follow(zone.join.flush()))
             self._end_all(zone)
-        return self._collect()
+        return self.collect()
 
     def process_joined(self, name: str, windows: list[Window]) -> list[Event]:
         """Like `process`, for the next windows of one zone, which have been through the join already."""
         zone = self.zones.setdefault(name, Zone(name, self.assigned[ALL_ZONES]))
         self._queue(zone, zone.follow(windows))
-        return self._collect()
+        return self.collect()
 
     def status(self, name: str) -> Status:
         zone = self.zones[name]
@@ -141,7 +151,7 @@ class Engine:
                 actor.recent.append(own)
                 actor.until_us = own.end_us
                 if len(queued) * len(own.views) >= BATCH_RECORDS:  # a backlog can release many at once
-                    self._recognize([actor])
+                    _recognize([(self, actor)])
         if zone.changes:
             self._changes += zone.changes
             zone.changes.clear()
@@ -158,26 +168,11 @@ class Engine:
 
     def _end(self, zone: Zone, actor: Actor, now_us: int) -> None:
         if actor in self._queued:
-            self._recognize([actor])
+            _recognize([(self, actor)])
         for decision in self._recognizer(zone.model).finish(actor.state):
             event = zone.event(actor, decision._replace(decided_us=now_us), actor.scene)
             self._events.append(((self._position, zone.name, actor.subject), event))
         del zone.actors[actor.subject]
-
-    def _recognize(self, actors: list[Actor]) -> None:
-        by_model = defaultdict(list)
-        for actor in actors:
-            zone, queued = self._queued.pop(actor)
-            by_model[zone.model].append((zone, actor, queued))
-        for model, group in by_model.items():
-            jobs = [(actor.state, [each.window for each in queued]) for _, actor, queued in group]
-            results = self._recognizer(model).advance(jobs)
-            for (zone, actor, queued), decisions in zip(group, results, strict=True):
-                for decision in decisions:
-                    position, window, areas = next(each for each in queued if each.window.end_us >= decision.decided_us)
-                    event = zone.event(actor, decision, Scene.of(window, areas))
-                    self._events.append(((position, zone.name, actor.subject), event))
-                actor.scene = Scene.of(queued[-1].window, queued[-1].areas)
 
     def _recognizer(self, model: str) -> Recognizer:
         if model not in self._recognizers and self._models:
@@ -188,8 +183,23 @@ class Engine:
             )
         return self._recognizers[model]
 
-    def _collect(self) -> list[Event]:
-        self._recognize(list(self._queued))
-        events, self._events = self._events, []
-        self.presence, self._changes = self._changes, []
-        return [event for _, event in sorted(events, key=itemgetter(0))]
+
+def recognize_together(engines: Iterable[Engine]) -> None:
+    """Between `feed` and `collect`. No result changes, but one large batch costs far less than several small ones."""
+    _recognize((engine, actor) for engine in engines for actor in list(engine._queued))
+
+
+def _recognize(actors: Iterable[tuple[Engine, Actor]]) -> None:
+    by_model = defaultdict(list)
+    for engine, actor in actors:
+        zone, queued = engine._queued.pop(actor)
+        by_model[zone.model].append((engine, zone, actor, queued))
+    for model, group in by_model.items():
+        jobs = [(actor.state, [each.window for each in queued]) for *_, actor, queued in group]
+        results = group[0][0]._recognizer(model).advance(jobs)
+        for (engine, zone, actor, queued), decisions in zip(group, results, strict=True):
+            for decision in decisions:
+                position, window, areas = next(each for each in queued if each.window.end_us >= decision.decided_us)
+                event = zone.event(actor, decision, Scene.of(window, areas))
+                engine._events.append(((position, zone.name, actor.subject), event))
+            actor.scene = Scene.of(queued[-1].window, queued[-1].areas)

@@ -58,6 +58,7 @@ _INSIDE = _grid(np.linspace(-1.5, 1.2, 13), _edges(8, 0.7, 0.2))
 _HALVE_ROWS = np.repeat(np.eye(ROWS, dtype=np.float32), 2, axis=1) / 2
 _HALVE_COLUMNS = np.repeat(np.eye(COLUMNS, dtype=np.float32), 2, axis=0) / 2
 _MOMENTS = np.array([np.ones(MASK_SHAPE), *np.indices(MASK_SHAPE) + 0.5], np.float32).reshape(3, -1).T.copy()
+_MOTIONS = [round(2 * math.atanh(min(126, max(0, byte - 128)) / 127), 2) for byte in range(256)]
 
 
 class LastFrame(NamedTuple):
@@ -128,7 +129,7 @@ def unpack_ticks(packed: np.ndarray) -> np.ndarray:
 
 def motion_in(features: bytes) -> float:
     """The share of the silhouette that changes per second. It is the last tick's last scalar."""
-    return round(2 * math.atanh(min(126, max(0, features[-1] - 128)) / 127), 2)
+    return _MOTIONS[features[-1]]
 
 
 def _describe(frames: Frames, times_us: list[int], memory: FeatureMemory, rows: np.ndarray) -> None:

@@ -101,7 +101,8 @@ class Zone:
         self.silent, windows = False, join.add(record)
         if was_blind or record.state not in SEEING:
             self._check_sight(windows[0].start_us if windows else self.time_us)
-        yield from self.follow(windows)
+        if windows:
+            yield from self.follow(windows)
         if join.clock_us == clock_us:
             if join.unusable_since_us and join.unusable:
                 yield from self.follow(join.flush())

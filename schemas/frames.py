@@ -2,9 +2,10 @@
 
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +18,9 @@ BOX_UNITS = 4096  # per picture height
 _SMALLEST_BOX = np.array([0, 0, 1, 1])
 _PARTS = (("<u4", ()), ("<u2", (4,)), ("u1", (64, 6)), ("u1", (32, 3)))
 _PART_BYTES = [np.dtype(part).itemsize for part in _PARTS]
+_PART_SPANS = list(pairwise([0, *accumulate(_PART_BYTES)]))
 _FRAME_BYTES = sum(_PART_BYTES)
+_TIME_AND_BOX_BYTES = sum(_PART_BYTES[:2])
 _BOX = struct.Struct("<4H")
 
 
@@ -49,21 +52,41 @@ class Frames:
     @classmethod
     def of(cls, records: Iterable[Features], track: int | None = None) -> Self:
         """Unpack a track, by default each record's first, from records of one camera. Unreadable frames give none."""
-        starts: list[int] = []
-        pieces: list[list[bytes]] = [[] for _ in _PARTS]
-        for record in records:
-            data, at = _inflate(record.track(track)), 0
-            count = len(data) // _FRAME_BYTES
-            starts += [record.start_us] * count
-            for piece, size in zip(pieces, _PART_BYTES, strict=True):
-                piece.append(data[at : at + size * count])
-                at += size * count
-        offsets, boxes, *packed = (
-            np.frombuffer(b"".join(piece), dtype).reshape(len(starts), *shape)
-            for piece, (dtype, shape) in zip(pieces, _PARTS, strict=True)
-        )
-        masks, motion = (np.unpackbits(np.bitwise_xor.accumulate(rows, axis=1), axis=2) for rows in packed)
-        return cls(np.array(starts, np.int64) + offsets, as_stored(boxes / BOX_UNITS), masks, motion)
+        records = list(records)
+        packed = PackedFrames.of([record.track(track) for record in records])
+        starts_us = np.array([record.start_us for record in records], np.int64)
+        masks, motion = (np.unpackbits(restored_rows(rows), axis=2) for rows in (packed.masks, packed.motion))
+        return cls(starts_us[packed.tracks] + packed.offsets_us, packed.boxes, masks, motion)
+
+
+class PackedFrames(NamedTuple):
+    """The frames of several tracks, with their pictures as records hold them. See `restored_rows`."""
+
+    tracks: np.ndarray  # which track each frame is from
+    offsets_us: np.ndarray  # from the start of its record
+    boxes: np.ndarray
+    masks: np.ndarray
+    motion: np.ndarray
+
+    @classmethod
+    def of(cls, tracks: Sequence[Track]) -> Self:
+        inflated = list(map(_inflate, tracks))
+        counts = [len(data) // _FRAME_BYTES for data in inflated]
+        parts = []
+        for (dtype, shape), (start, end) in zip(_PARTS, _PART_SPANS, strict=True):
+            pieces = [data[start * count : end * count] for data, count in zip(inflated, counts, strict=True)]
+            parts.append(np.frombuffer(b"".join(pieces), dtype).reshape(-1, *shape))
+        offsets_us, boxes, masks, motion = parts
+        return cls(np.repeat(np.arange(len(tracks)), counts), offsets_us, as_stored(boxes / BOX_UNITS), masks, motion)
+
+
+def restored_rows(differences: np.ndarray) -> np.ndarray:
+    """Pictures of eight pixels a byte, from each row's difference to the one above it."""
+    rows, step = differences.copy(), 1
+    while step < rows.shape[1]:  # several times as quick as bitwise_xor.accumulate, which goes a byte at a time
+        rows[:, step:] ^= rows[:, :-step].copy()
+        step *= 2
+    return rows
 
 
 def as_stored(boxes: np.ndarray) -> np.ndarray:
@@ -75,7 +98,7 @@ def as_stored(boxes: np.ndarray) -> np.ndarray:
 
 def last_box(track: Track) -> tuple[float, float, float, float] | None:
     """Of its last frame, at a fraction of the cost of unpacking the frames."""
-    size = track.frame_count * sum(_PART_BYTES[:2])
+    size = track.frame_count * _TIME_AND_BOX_BYTES
     try:
         data = zlib.decompressobj(0).decompress(track.frames, size) if size > 0 else b""
     except zlib.error:

@@ -1,7 +1,7 @@
 """The body joints inside feature records."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -55,16 +55,18 @@ class Joints:
     @classmethod
     def of(cls, records: Iterable[Features], track: int | None = None) -> Self:
         """Unpack a track, by default each record's first, from records of one camera. Unreadable joints give none."""
-        starts: list[int] = []
-        pieces = []
-        for record in records:
-            data = record.track(track).joints
-            if len(data) % _POSE.itemsize == 0:
-                starts += [record.start_us] * (len(data) // _POSE.itemsize)
-                pieces.append(data)
-        poses = np.frombuffer(b"".join(pieces), _POSE)
-        values = np.stack([poses["joints"][name] / units for name, units in _UNITS.items()], axis=2)
-        return cls(np.array(starts, np.int64) + poses["offset_us"], values.astype(np.float32))
+        records = list(records)
+        tracks, offsets_us, values = unpack_joints([record.track(track) for record in records])
+        return cls(np.array([record.start_us for record in records], np.int64)[tracks] + offsets_us, values)
+
+
+def unpack_joints(tracks: Sequence[Track]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each entry of several tracks: which track it is from, its time from the record's start, and its values."""
+    pieces = [b"" if len(track.joints) % _POSE.itemsize else track.joints for track in tracks]
+    poses = np.frombuffer(b"".join(pieces), _POSE)
+    values = np.stack([poses["joints"][name] / units for name, units in _UNITS.items()], axis=2)
+    counts = [len(piece) // _POSE.itemsize for piece in pieces]
+    return np.repeat(np.arange(len(tracks)), counts), poses["offset_us"], values.astype(np.float32)
 
 
 def last_joints(track: Track) -> list[tuple[float, float, float, float]]:

@@ -48,8 +48,7 @@ async def recognize(stream: faust.StreamT[Any]) -> None:
     """Each message holds all the records of one fetch."""
     with exit_on_failure():
         async for event in stream.events():
-            for fetched in cast(list[Fetched], event.message.value):
-                await service.take(fetched)
+            await service.take(cast(list[Fetched], event.message.value))
             cast(BatchConsumer, app.consumer).fetch_more()
 
 

@@ -70,11 +70,11 @@ class BodyScorer:
         rows = np.zeros((lengths.sum(), TICKS_PER_WINDOW, body.COLUMNS), np.int16)
         rows[slots] = measured
         lengths *= TICKS_PER_WINDOW
-        earlier, histories = np.array([each.rows for each in tracks]), np.array([each.history for each in tracks])
+        earlier, histories = np.array([each.rows for each in tracks]), [each.history for each in tracks]
         features = body.describe(rows.reshape(-1, body.COLUMNS), lengths, earlier)
         logits = self.network.run(features, lengths, histories)
         for track, own_rows, history in zip(tracks, earlier, histories, strict=True):
-            track.rows, track.history = own_rows.copy(), history.copy()
+            track.rows, track.history = own_rows.copy(), history
         odds = np.where(features[:, body.IS_SEEN, None] > 0, logits[:, 1:] - logits[:, :1], UNSEEN_ODDS)
         brisk = np.abs(features[:, body.SIDEWAYS_STEPS]).max(axis=1) > BRISK_STEP
         near = brisk & (features[:, body.NEARNESS] > WITHIN_REACH)

@@ -43,7 +43,7 @@ class Network:
         ]
         self.channels, self.outputs = self.layers[-1][0].shape
         self._check(limits)
-        self._shifts = [np.repeat(span_shifts(bounds), self.channels) for bounds in spans]
+        self._shifts = [span_shifts(bounds)[:, None, None] for bounds in spans]
         self.empty_history = np.zeros((sum(bounds[-1] for bounds in self.spans), self.channels), np.uint16)
 
     def _check(self, limits: np.ndarray) -> None:
@@ -61,35 +61,36 @@ class Network:
             if (weights % 1).any() or (largest @ np.abs(weights)).max() >= EXACT_BELOW:
                 raise ValueError("its weights would not sum exactly")
 
-    def run(self, ticks: np.ndarray, lengths: np.ndarray, histories: np.ndarray) -> np.ndarray:
-        """Logits for several cameras' ticks laid end to end.
+    def run(self, ticks: np.ndarray, lengths: np.ndarray, histories: list[np.ndarray]) -> np.ndarray:
+        """Logits for several cameras' ticks laid end to end. Each of `histories` is replaced by the next.
 
-        `histories`, shaped (cameras, *empty_history.shape), is updated. It holds running totals of each layer's
-        activations. They wrap around at 2^16, which leaves their differences right.
+        A history, like `empty_history`, holds running totals of each layer's activations. They wrap around at 2^16,
+        which leaves their differences right.
         """
-        count, ends = len(ticks), np.cumsum(lengths)
-        camera_of, starts = np.repeat(np.arange(len(lengths)), lengths), ends - lengths
+        count, kept, starts = len(ticks), len(self.empty_history), np.cumsum(lengths) - lengths
+        camera_of = np.repeat(np.arange(len(lengths)), lengths)
+        places = np.arange(count) - starts[camera_of]  # within each camera's ticks
+        # One table holds every history, and then each layer's new totals, so that no row is copied more than twice.
+        table = np.empty((kept * len(lengths) + count * len(self.spans), self.channels), np.uint16)
+        np.concatenate(histories, out=table[: kept * len(lengths)])
+        old, new, next_rows = kept * np.arange(len(lengths)), kept * len(lengths), []
+        steps = [(step, np.flatnonzero(places >= step)) for step in 2 ** np.arange(int(places.max()).bit_length())]
         hidden = self._activate(self._layer(0, ticks))
-        used = 0
         for index, (bounds, shifts) in enumerate(zip(self.spans, self._shifts, strict=True), 1):
-            reach = bounds[-1]
-            history = histories[:, used : used + reach]
-            totals = np.cumsum(hidden, axis=0, dtype=np.uint16)
-            totals += (history[:, -1] - totals[starts] + hidden[starts])[camera_of]
-            # Lay each camera's history before its new ticks, so that a bound is a fixed step back.
-            padding, back = reach * np.arange(1, len(lengths) + 1), np.arange(-reach, 0)
-            rows = np.arange(count) + padding[camera_of]
-            lined = np.empty((count + padding[-1], self.channels), np.uint16)
-            lined[(starts + padding)[:, None] + back] = history
-            lined[rows] = totals
-            history[:] = lined.take((ends + padding)[:, None] + back, axis=0)
-            at_bounds = lined.take(rows[:, None] - bounds, axis=0).reshape(count, -1)
-            sums = at_bounds[:, : -self.channels] - at_bounds[:, self.channels :]
+            old, totals = old + bounds[-1], table[new : new + count]  # `old` is just after this layer's history
+            totals[:] = hidden
+            totals[starts] += table.take(old - 1, axis=0)
+            for step, later in steps:  # np.cumsum goes a value at a time
+                totals[later] += totals.take(later - step, axis=0)
+            at_bounds = table.take(_rows(places - bounds[:, None], old[camera_of], new + starts[camera_of]), axis=0)
+            sums = at_bounds[:-1] - at_bounds[1:]
             sums >>= shifts
-            total = self._layer(index, sums.astype(np.float32))
+            total = self._layer(index, sums.transpose(1, 0, 2).astype(np.float32, order="C").reshape(count, -1))
             total += hidden
             hidden = self._activate(total)
-            used += int(reach)
+            next_rows.append(_rows(lengths + np.arange(-bounds[-1], 0)[:, None], old, new + starts))
+            new += count
+        histories[:] = [table.take(rows, axis=0) for rows in np.concatenate(next_rows).T.copy()]
         return self._layer(-1, hidden.astype(np.float32))
 
     def _layer(self, index: int, inputs: np.ndarray) -> np.ndarray:
@@ -102,3 +103,8 @@ class Network:
     @staticmethod
     def _activate(total: np.ndarray) -> np.ndarray:
         return total.clip(0, TOP_LEVEL, out=total).astype(np.uint16)
+
+
+def _rows(places: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The table's rows for places in a camera's ticks. Negative ones lie in its history."""
+    return places + np.where(places < 0, old, new)

@@ -77,10 +77,10 @@ class SilhouetteScorer:
         order = np.argsort(track_of, kind="stable")
         packed = np.frombuffer(b"".join(features), np.uint8).reshape(len(order), -1)[order]
         ticks = self.features.unpack(packed.reshape(len(order) * TICKS_PER_WINDOW, -1))
-        histories = np.array([track.history for track in tracks])
+        histories = [track.history for track in tracks]
         scored = self.network.run(ticks, np.bincount(track_of) * TICKS_PER_WINDOW, histories)
         for track, history in zip(tracks, histories, strict=True):
-            track.history = history.copy()
+            track.history = history
         logits = np.empty((len(order), TICKS_PER_WINDOW, self.network.outputs), np.float32)
         logits[order] = scored.reshape(logits.shape)
         return logits

@@ -30,7 +30,9 @@ from streams.worker.process import exit_on_failure
 
 log = logging.getLogger("streams.worker")  # our subclasses of Faust's log under this module's name
 
-FETCH_WAIT_MS = 40  # the broker collects records this long, unless it has FETCH_MIN_BYTES; Faust's is 1500
+# The broker collects records this long, unless it has FETCH_MIN_BYTES; Faust's is 1500. Scoring a batch of one zone
+# costs as much as two or three zones add to it, so a shorter wait takes far more CPU.
+FETCH_WAIT_MS = 100
 FETCH_MIN_BYTES = 500_000
 FETCH_TIMEOUT_S = 0.2
 DROPPED_AFTER_S = 1.0  # a batch that the agent has not processed by then is fetched again
@@ -163,7 +165,7 @@ class BatchConsumer(faust_internals.Consumer):
         }
         wanted = {tp: offset for tp, offset in wanted.items() if tp in active}
         uncommitted = max((abs(offset - self._committed.get(tp, -1)) for tp, offset in wanted.items()), default=0)
-        wait_ms = self.app.settings.fetch_wait_ms if wanted and self.is_idle else FETCH_WAIT_MS
+        wait_ms = max(FETCH_WAIT_MS, self.app.settings.fetch_wait_ms if wanted and self.is_idle else 0)
         commit_s = COMMIT_S * wait_ms / FETCH_WAIT_MS
         due = uncommitted >= (1 if time.monotonic() - self._committed_at > commit_s else COMMIT_RECORDS)
         if due and await self.thread.call_thread(self.thread.commit_offsets, wanted):

@@ -9,10 +9,11 @@ import logging
 import random
 import time
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import ConsumerRecord
 
+from models.engine import recognize_together
 from producers.kafka.cluster import partition_of
 from schemas.errors import MissingMethod, UserError
 from schemas.records import ALL_ZONES, OTHER_ZONES, SECOND_US, Control, Entry
@@ -39,6 +40,17 @@ MAX_STRAY_KEYS = 10_000
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 
+class Decoded(NamedTuple):
+    """One partition's records of a fetch. They count only while it has this mark and growth."""
+
+    owned: OwnedPartition
+    mark: Mark
+    growth: Growth | None
+    records: Sequence[ConsumerRecord]
+    parts: Sorted
+    batch: Batch
+
+
 class OwnedPartition:
     def __init__(self, shared: Shared, partition: Partition, checkpoints: Checkpoints, models: ModelSync) -> None:
         now = time.monotonic()
@@ -63,8 +75,8 @@ class OwnedPartition:
     def _knows_its_place(self) -> bool:
         return self.partition.mark.topic_id == self._shared.monitor.features.id
 
-    async def take(self, records: Sequence[ConsumerRecord]) -> None:
-        """Records from the partition's next offset on. If it returns without them, they are fetched again."""
+    async def decode(self, records: Sequence[ConsumerRecord]) -> Decoded | None:
+        """Records from the partition's next offset on. Unless `take_together` takes them, they are fetched again."""
         partition, monitor, mark = self.partition, self._shared.monitor, self.partition.mark
         after_gap = mark.last_ms is not None and records[0].timestamp - mark.last_ms > OUTAGE_MS
         if records[0].offset != mark.offset or (after_gap and not monitor.cluster.in_memory):
@@ -74,24 +86,33 @@ class OwnedPartition:
             self._strays_seen = strays | (self._strays_seen if len(self._strays_seen) < MAX_STRAY_KEYS else set())
         self._notice_growth(time.monotonic())
         if partition.mark != mark or records[0].offset < mark.offset or not self.is_ready:
-            return
+            return None
         growth = self.growth
         parts = growth.sort(records) if growth else self._without_strays(records)
         batch = await partition.decode(parts.own)
         if batch.entries and follows_a_gap(partition, batch.entries[0]):
             await self._find_place()
-        if partition.mark != mark or self.growth is not growth:
-            return
-        if parts.length:
-            last = records[parts.length - 1]
-            self._process(batch, Mark(last.offset + 1, mark.topic_id, last.timestamp, last.timestamp + 1))
-            metrics.RECORDS.inc(parts.length)
-        if not growth:
-            self._forward(parts.strays)
-            return
-        growth.held += parts.strays
-        if parts.length < len(records):
-            self._cut(growth)
+        return Decoded(self, mark, growth, records, parts, batch)
+
+    @staticmethod
+    def take_together(fetch: Sequence[Decoded]) -> None:
+        """Several partitions' records, whose windows are scored in one batch."""
+        fetch = [each for each in fetch if each.owned.partition.mark == each.mark and each.owned.growth is each.growth]
+        for owned, mark, _, records, parts, batch in fetch:
+            if parts.length:
+                last = records[parts.length - 1]
+                owned._feed(batch, Mark(last.offset + 1, mark.topic_id, last.timestamp, last.timestamp + 1))
+        recognize_together(engine for each in fetch for engine in each.owned.partition.engines.values())
+        for owned, _, growth, records, parts, batch in fetch:
+            if parts.length:
+                owned._send(batch.entries)
+                metrics.RECORDS.inc(parts.length)
+            if not growth:
+                owned._forward(parts.strays)
+                continue
+            growth.held += parts.strays
+            if parts.length < len(records):
+                owned._cut(growth)
 
     def tick(self, end: int | None, now: float) -> Job | None:
         """`end` is the partition's, if its leader has just answered. It gives a job to be run, if one is due."""
@@ -154,7 +175,7 @@ class OwnedPartition:
     def _version(self) -> object:
         return self.partition.mark, self.partition.count, self.partition.switches_id
 
-    def _process(self, batch: Batch, mark: Mark) -> None:
+    def _feed(self, batch: Batch, mark: Mark) -> None:
         partition, output, now = self.partition, self._shared.output, time.monotonic()
         for record, fault in batch.newer:
             partition.leave_out(record)
@@ -165,7 +186,7 @@ class OwnedPartition:
                 self._shared.newer.report(record.topic, partition.number, record.offset, fault)
         if self._gaps:
             self._gaps.count(batch.entries)
-        self._apply(batch.entries, mark)
+        partition.feed(batch.entries, mark)
         output.dead_letters(batch.dead)
         controls = [entry for entry in batch.entries if isinstance(entry, Control)]
         if any((each.zone, each.kind) == (PROBE.zone, PROBE.kind) for each in controls):
@@ -174,10 +195,14 @@ class OwnedPartition:
         self.progressed = now
 
     def _apply(self, entries: Sequence[Entry], mark: Mark) -> None:
+        self.partition.feed(entries, mark)
+        self._send(entries)
+
+    def _send(self, entries: Sequence[Entry]) -> None:
+        """What has come of the entries that the partition was just fed."""
         shared, now = self._shared, time.monotonic()
-        shared.output.events(self.partition.process(entries, mark.offset))
+        shared.output.events(self.partition.collect())
         shared.output.presence(self.partition.presence)
-        self.partition.mark = mark
         shared.output.statuses(self.zones.statuses(entries, now, shared.zone_count()))
         self.unsaved_since = self.unsaved_since or now
 
@@ -241,7 +266,8 @@ class OwnedPartition:
         self._strays_seen.clear()
         # A switch may have come before one partition's cut and after another's. This one changes only such zones.
         self._apply([Control(OTHER_ZONES, "model", partition.assigned[ALL_ZONES])], partition.mark)
-        self._process(batch, partition.mark)
+        self._feed(batch, partition.mark)
+        self._send(batch.entries)
         self._forward(parts.strays)
         self.save_at = 0
         log.info("partition %d now holds its zones of %d partitions", partition.number, growth.new)

@@ -144,11 +144,17 @@ class Partition:
             self.rewind = None
 
     def process(self, entries: Sequence[Entry], next_offset: int) -> list[Event]:
-        self.mark = self.mark._replace(offset=next_offset)
-        events = []
+        self.feed(entries, self.mark._replace(offset=next_offset))
+        return self.collect()
+
+    def feed(self, entries: Sequence[Entry], mark: Mark) -> None:
+        """As an engine's. `mark` is the place after the entries."""
+        self.mark = mark
         for replayed, engine in self.engines.items():
-            events += engine.process([entry for entry in entries if entry.replayed is replayed])
-        return events
+            engine.feed([entry for entry in entries if entry.replayed is replayed])
+
+    def collect(self) -> list[Event]:
+        return [event for engine in self.engines.values() for event in engine.collect()]
 
     def save(self) -> bytes:
         rewind, engines = fields_of(self.rewind) if self.rewind else None, self._save_zones(lambda _: True)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +21,7 @@ from streams.worker.loading import load
 from streams.worker.model_cache import ModelCache
 from streams.worker.outbox import Outbox
 from streams.worker.output import Output
-from streams.worker.owned import OwnedPartition
+from streams.worker.owned import Decoded, OwnedPartition
 from streams.worker.shared import Shared
 
 log = logging.getLogger(__name__)
@@ -75,15 +75,8 @@ class Service:
         metrics.LAG.clear()
         log.info("Serving partitions: %s", ", ".join(map(str, sorted(numbers))) or "none")
 
-    async def take(self, fetched: Fetched) -> None:
-        number, since, records = fetched
-        if (owned := self._owned.get(number)) and owned.is_ready and owned.partition.next_offset == since:
-            try:
-                fetched.unframe(self._settings)
-                await owned.take(records)
-            except UserError as error:
-                self.monitor.warn(number, error)
-                await asyncio.sleep(TICK_S)
+    async def take(self, fetch: Iterable[Fetched]) -> None:
+        OwnedPartition.take_together([decoded for each in fetch if (decoded := await self._decode(each))])
 
     def tick(self, consumer: BatchConsumer, rebalancing: bool) -> None:
         """Call it every TICK_S."""
@@ -110,6 +103,17 @@ class Service:
                 for _ in range(2):  # the first round may only finish checkpoints that were already under way
                     if saving := [task for owned in self._owned.values() if (task := self._save(owned))]:
                         await asyncio.wait(saving)
+
+    async def _decode(self, fetched: Fetched) -> Decoded | None:
+        number, since, records = fetched
+        if (owned := self._owned.get(number)) and owned.is_ready and owned.partition.next_offset == since:
+            try:
+                fetched.unframe(self._settings)
+                return await owned.decode(records)
+            except UserError as error:
+                self.monitor.warn(number, error)
+                await asyncio.sleep(TICK_S)
+        return None
 
     async def _load(self, number: int) -> None:
         self._owned[number] = await load(self._shared, number)
