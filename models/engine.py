@@ -94,7 +94,8 @@ class Engine:
         zone = self.zones.get(record.zone)
         if zone is None:
             zone = self.zones[record.zone] = Zone(record.zone, self.assigned.model_of(record.zone), record.replayed)
-            zone.people.last_number = self.last_subjects.pop(record.zone, 0)
+            if record.zone in self.last_subjects:  # its last word was that it cannot see, so it must say when it can
+                zone.people.last_number, zone.can_see = self.last_subjects.pop(record.zone), False
         join = zone.join
         clock_us = join.clock_us
         if record.interrupted and record.end_us <= (clock_us or 0) + MAX_GRACE_MS * 1000:  # else its clock is wrong
@@ -121,7 +122,7 @@ class Engine:
         if control.kind == "end" and control.zone != ALL_ZONES:
             if zone and zone.replayed:
                 self.final_statuses.append(self.status(zone.name))
-            elif zone and zone.people.last_number:
+            elif zone:
                 self.last_subjects[zone.name] = zone.people.last_number
             self.zones.pop(control.zone, None)
             if control.replayed:  # a live zone keeps its model for when it comes back

@@ -124,7 +124,7 @@ def test_cannot_see_is_not_nobody(engine, state):
 
 def test_numbers_are_not_used_again_after_a_zone_has_ended(engine):
     assert told(engine, [*film(COMING_IN), control("end", 100)])[-1] == ("lost", 1, 0)
-    assert told(engine, film(COMING_IN, start_s=200))[0] == ("arrived", 2, 1)
+    assert told(engine, film(COMING_IN, start_s=200))[:2] == [("sight", None, 0), ("arrived", 2, 1)]
 
 
 def test_beyond_eight_it_keeps_those_whom_it_follows_and_says_so(engine):
@@ -143,3 +143,12 @@ def test_the_ids_of_events_do_not_depend_on_who_came_before(engine):
     later = Engine(FIRST).process([each for each in records if each.start_us >= ORIGIN_US + 12 * SECOND_US])
     assert later
     assert [replace(each, subject=2) for each in later] == engine.process(records)[-len(later) :]
+
+
+def test_a_forgotten_zone_says_when_it_sees_again_though_nobody_is_there(engine):
+    engine.process([*film([(4, "empty")]), control("silence", 10), control("end", 3600)])
+    assert ([each.can_see for each in engine.presence], engine.zones) == ([False], {})
+    engine.process(film([(4, "empty")], start_s=7200))
+    (change,) = engine.presence
+    assert (change.change, change.can_see) == ("sight", True)
+    assert change.time_us == pytest.approx(ORIGIN_US + 7200 * SECOND_US, abs=2 * SECOND_US)
