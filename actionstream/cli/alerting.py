@@ -63,22 +63,22 @@ def alerts(
         raise UserError(f"{source} can be tried only with --dry-run")
     if test is not None and dry_run:
         raise UserError("give --dry-run or --test, not both")
-    parsed = read_rules(rules)
     if test is not None:
         from streams.alerts.trial import send_test
 
-        print(send_test(parsed, test, rules), file=sys.stderr)
+        print(send_test(read_rules(rules), test, rules), file=sys.stderr)
     elif source is not None:
-        _print_dry_run(_dry_run_of_input(parsed, source, model, start, finder), source)
+        _print_dry_run(_dry_run_of_input(read_rules(rules), source, model, start, finder), source)
     elif dry_run:
         from streams.alerts.dry_run import over_topics
 
-        _print_dry_run(over_topics(load_settings(), parsed, include_replays), "past events")
+        _print_dry_run(over_topics(load_settings(), read_rules(rules), include_replays), "past events")
     else:
         from streams.alerts.service import serve
+        from streams.edited_file import EditedFile
 
         with suppress(KeyboardInterrupt):
-            serve(load_settings(), parsed, rules, state=state, include_replays=include_replays)
+            serve(load_settings(), EditedFile(rules, "rules file"), state=state, include_replays=include_replays)
 
 
 def _dry_run_of_input(

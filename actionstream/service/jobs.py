@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from actionstream.service.edited_file import EditedFile
 from schemas.site import Camera
+from streams.edited_file import EditedFile
 
 Watched = dict[str, set[str]] | None
 """By zone, the cameras that should be reporting. None if that is not known."""

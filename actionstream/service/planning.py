@@ -3,7 +3,6 @@
 import socket
 from pathlib import Path
 
-from actionstream.service.edited_file import EditedFile
 from actionstream.service.folder import DataFolder
 from actionstream.service.jobs import CamerasJob, CameraState
 from schemas.address import Address
@@ -12,6 +11,7 @@ from schemas.site import SITE_FILE, lone_camera, parse_site
 from schemas.text import parse_toml
 from schemas.writing import write_whole
 from streams.alerts.default_rules import DEFAULT_RULES
+from streams.edited_file import EditedFile
 
 EMPTY_SITE = """\
 # The zones, and the cameras that watch each. A change takes effect as soon as this file is saved.

@@ -15,7 +15,6 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from actionstream.service.broker_retention import BrokerRetention
-from actionstream.service.edited_file import EditedFile
 from actionstream.service.folder import DataFolder
 from actionstream.service.jobs import AlertsJob, CamerasJob, CameraState, DemoJob, KafkaJob, Watched
 from actionstream.service.process import Process
@@ -24,6 +23,7 @@ from actionstream.service.topic_store import TopicStore
 from schemas.errors import UserError
 from schemas.settings import KAFKA_PORT, PREFIX, Settings
 from streams.broker import HOST, STOP_TIMEOUT_S, InMemoryBroker, free_port
+from streams.edited_file import EditedFile
 
 log = logging.getLogger(__name__)
 

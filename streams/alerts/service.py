@@ -14,7 +14,6 @@ from confluent_kafka import Message
 
 from producers.kafka.waiting import in_thread, when_available
 from schemas.codec import EVENT, PRESENCE, STATUS, Codec
-from schemas.errors import UserError
 from schemas.records import Event, Presence
 from schemas.settings import Settings
 from streams.alerts.alert import Alert
@@ -29,9 +28,10 @@ from streams.alerts.metrics import AlertMetrics
 from streams.alerts.misspellings import Misspellings
 from streams.alerts.overview import Answer, Overview, ZoneState
 from streams.alerts.readers import AlertReaders, Batch
-from streams.alerts.rules import Rules
+from streams.alerts.rules import check_rules
 from streams.alerts.rules_file import RulesFile
 from streams.alerts.state_file import StateFile
+from streams.edited_file import EditedFile, FileWatcher
 from streams.topics.decoding import decoded
 from streams.topics.reader import POLL_S, appended_us
 
@@ -51,18 +51,18 @@ def _now_us() -> int:
 
 def serve(
     settings: Settings,
-    rules: Rules,
-    path: Path,
+    file: EditedFile,
     *,
     state: Path | None,
     include_replays: bool = False,
     watched: Callable[[], Site | None] = lambda: None,
     on_health: Callable[[AlertsHealth], None] | None = None,
 ) -> NoReturn:
-    """Alert until interrupted. `rules` are those of the file at `path`, which is read again whenever it changes."""
-    file = RulesFile(path)
-    with closing(StateFile(state or file.default_state)) as store:
-        AlertService(settings, file, store, RuleEvaluator(rules, include_replays), watched, on_health).run()
+    """Alert until interrupted. The rules file is read again whenever it changes."""
+    watcher = FileWatcher(file, file.text_in_force())
+    evaluator = RuleEvaluator(check_rules(watcher.text, file.path), include_replays)
+    with closing(StateFile(state or RulesFile(file.path).default_state)) as store:
+        AlertService(settings, watcher, store, evaluator, watched, on_health).run()
 
 
 class AlertService:
@@ -71,13 +71,14 @@ class AlertService:
     def __init__(
         self,
         settings: Settings,
-        file: RulesFile,
+        watcher: FileWatcher,
         store: StateFile,
         evaluator: RuleEvaluator,
         watched: Callable[[], Site | None],
         on_health: Callable[[AlertsHealth], None] | None,
     ) -> None:
-        self._settings, self._file, self._store, self._evaluator = settings, file, store, evaluator
+        self._settings, self._watcher, self._store, self._evaluator = settings, watcher, store, evaluator
+        self._file = file = RulesFile(watcher.file.path)
         self._watched, self._on_health, self._site = watched, on_health, watched()
         evaluator.configure(evaluator.rules, self._site)
         evaluator.restore(store.memories())
@@ -90,8 +91,6 @@ class AlertService:
         self.readers: AlertReaders | None = None
         self._resets: int | None = None
         self._resent: list[Alert] = []
-        self._refusal: str | None = None  # of the rules file's present text
-        self._has_looked = False
         self._overview, self._room_changes = self._overview_now(), evaluator.room_changes
         self._done_s: dict[str, float] = {}
 
@@ -214,21 +213,21 @@ class AlertService:
         if (site := self._watched()) != self._site:
             self._site = site and {zone: set(cameras) for zone, cameras in site.items()}
             evaluator.configure(evaluator.rules, self._site)
-        try:
-            if not (rules := self._file.changed_rules()):
-                return
-            self._dispatcher.configure(rules, self._overview)
-        except Exception as error:  # also a plug-in's, whose text may hold a secret: no edit may stop the alerts
-            self._refusal = (
-                f"the rules were not changed: {error if isinstance(error, UserError) else type(error).__name__}"
-            )
+        if self._watcher.apply_edit(self._change_rules) and self._refusal:
             log.error("%s", self._refusal)
-            return
-        if self._has_looked or self._refusal or rules.rules != evaluator.rules.rules:
+
+    def _change_rules(self, text: str) -> None:
+        rules = check_rules(text, self._file.path)
+        self._dispatcher.configure(rules, self._overview)
+        if self._watcher.tried or text != self._watcher.text:
             log.warning("read %s again; its rules are %s", self._file.path, ", ".join(rules.rules))
-        self._has_looked, self._refusal, self._misspellings = True, None, Misspellings(rules)
-        evaluator.configure(rules, self._site)
+        self._misspellings = Misspellings(rules)
+        self._evaluator.configure(rules, self._site)
         self._lives.configure(rules)
+
+    @property
+    def _refusal(self) -> str | None:
+        return self._watcher.refusal and f"the rules were not changed: {self._watcher.refusal}"
 
     def _save(self) -> None:
         """Saves before it commits or delivers, so an alert that is sent again after a crash is identical."""

@@ -6,7 +6,6 @@ import time
 from functools import partial
 from pathlib import Path
 
-from actionstream.service.edited_file import EditedFile, Version
 from actionstream.service.jobs import CamerasJob, CameraState
 from actionstream.service.link import Link, State
 from producers.camera_group import CameraGroup
@@ -15,10 +14,11 @@ from producers.publisher import Publisher
 from producers.service import publish_until_signal
 from schemas.settings import load_settings
 from schemas.site import parse_site
+from streams.edited_file import FileWatcher
 
 log = logging.getLogger(__name__)
 
-LOOK_S = 0.3  # a file counts once two looks agree, so that none is read while an editor writes it
+LOOK_S = 0.3  # between looks at the site file
 
 
 def main(link: Link, job: CamerasJob) -> None:
@@ -28,8 +28,8 @@ def main(link: Link, job: CamerasJob) -> None:
     def on_start() -> None:
         link.state = site.state
         link.report()
-        if job.site:
-            threading.Thread(target=site.follow, args=(job.site, link), daemon=True).start()
+        if site.watcher:
+            threading.Thread(target=site.follow, args=(site.watcher, link), daemon=True).start()
 
     publish_until_signal(site.group, publisher, on_start, ends_with_files=False)
 
@@ -41,32 +41,29 @@ class RunningSite:
         cameras = choose_finders([each.camera for each in job.cameras if not each.finished])
         fetch_weights_for(cameras)
         self.group = CameraGroup(cameras)
-        self._text = job.text
-        self._judged: Version | None = None
-        self._refused: str | None = None
+        self.watcher = FileWatcher(job.site, job.text) if job.site else None
 
     def state(self) -> State:
         cameras = [CameraState(camera, finished=True) for camera in self._finished]
         for member in self.group.members:
             finished = member.done.is_set() and not (member.stop.is_set() or member.failure)
             cameras.append(CameraState(member.camera, member.problem, finished))
-        digest = self._judged and self._judged.sha256
-        return {"problem": None, "cameras": cameras, "text": self._text, "sha256": digest, "refused": self._refused}
+        state: State = {"problem": None, "cameras": cameras}
+        if watcher := self.watcher:
+            digest = watcher.tried and watcher.tried.sha256
+            state |= {"text": watcher.text, "sha256": digest, "refused": watcher.refusal}
+        return state
 
-    def follow(self, file: EditedFile, link: Link) -> None:
-        seen = file.version()
+    def follow(self, watcher: FileWatcher, link: Link) -> None:
         while True:
-            time.sleep(LOOK_S)
-            before, seen = seen, file.version()
-            # What a refused file lacked, such as a video or the weights, is looked for again when it is next saved.
-            if seen == before and seen != self._judged:
-                self._text, refused = file.judge(self._text, partial(self._change, file.path))
-                if refused:
-                    log.warning("the site file is refused, and the cameras go on as they were: %s", refused)
-                elif self._refused:
-                    log.warning("%s is in force again", file.path)
-                self._judged, self._refused = seen, refused
+            was_refused = watcher.refusal
+            if watcher.apply_edit(partial(self._change, watcher.file.path)):
+                if watcher.refusal:
+                    log.warning("the site file is refused, and the cameras go on as they were: %s", watcher.refusal)
+                elif was_refused:
+                    log.warning("%s is in force again", watcher.file.path)
                 link.report()
+            time.sleep(LOOK_S)
 
     def _change(self, path: Path, text: str) -> None:
         cameras = choose_finders(parse_site(text, path, may_be_empty=True))

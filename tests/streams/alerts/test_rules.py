@@ -11,7 +11,7 @@ from streams.alerts.hours import Hours, end_of_stretch, is_within
 from streams.alerts.misspellings import unknown_names
 from streams.alerts.names import matches
 from streams.alerts.rules import check_rules, read_rules
-from streams.alerts.rules_file import RulesFile
+from streams.edited_file import EditedFile, FileWatcher
 from tests.streams.alerts.parts import at
 
 SMALLEST = """
@@ -161,17 +161,21 @@ def test_names_that_the_site_lacks(tmp_path):
 
 
 def test_a_file_is_read_again_once_it_has_stopped_changing_and_a_fault_is_told_once(tmp_path):
-    file = RulesFile(path := tmp_path / "rules.toml")
+    file, applied = EditedFile(tmp_path / "rules.toml", "rules file", tmp_path / "kept.json"), []
+    watcher = FileWatcher(file)
 
-    def looks(text):
-        path.unlink() if text is None else path.write_text(text)
-        assert file.changed_rules() is None
-        return file.changed_rules()
+    def refusal_of(text, apply=lambda text: applied.append(check_rules(text))):
+        file.path.unlink() if text is None else file.path.write_text(text)
+        assert [watcher.apply_edit(apply) for _ in range(3)] == [False, True, False]
+        return watcher.refusal
 
-    assert list(looks(RULE).rules) == ["r"]
-    for text, cause in (("[rules", "not valid TOML"), (None, "cannot read the rules file")):
-        with pytest.raises(UserError, match=cause):
-            looks(text)
-        assert file.changed_rules() is None
-    assert list(looks(RULE).rules) == ["r"]
-    assert looks(RULE) is None
+    def open_channels(_):
+        raise ValueError("a secret")
+
+    assert refusal_of(RULE) is None
+    assert "not valid TOML" in refusal_of("[rules")
+    assert "cannot read the rules file" in refusal_of(None)
+    assert refusal_of(f"{RULE}\n# right, but its channels fail", open_channels) == "ValueError"
+    assert file.text_in_force() == RULE  # at the next start
+    assert refusal_of(RULE) is None
+    assert ([list(each.rules) for each in applied], file.kept.exists()) == ([["r"], ["r"]], False)
