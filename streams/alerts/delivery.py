@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Protocol
 
 from streams.alerts.alert import Alert
-from streams.alerts.channels import Busy, Refused, Undelivered, Unheard
+from streams.alerts.channels import Busy, ReceiverAway, Refused, Undelivered, Unheard
 from streams.alerts.state_file import REFUSALS_PER_ROUND, StateFile
 
 log = logging.getLogger(__name__)
@@ -30,10 +30,15 @@ class DeliveryQueue(threading.Thread):
         self.delivered = self.failures = 0
         self.fault = ""
         self.crash: Exception | None = None  # for the main thread to raise
-        self._more, self._stopping = threading.Event(), threading.Event()
+        self._more, self._stopping, self._resending = threading.Event(), threading.Event(), threading.Event()
 
     def wake(self) -> None:
         """An alert has been parked. It ends the wait before a retry, since the receiver may be back."""
+        self._more.set()
+
+    def resend(self) -> None:
+        """Those that are held. This thread releases them, so one that it is about to hold is not left behind."""
+        self._resending.set()
         self._more.set()
 
     def stop(self) -> None:
@@ -70,6 +75,9 @@ class DeliveryQueue(threading.Thread):
         unheard: dict[str, Undelivered] = {}  # by rule
         refusal: tuple[int, Undelivered] | None = None  # of the oldest, once the others may pass it
         while not self._stopping.is_set():
+            if self._resending.is_set():
+                self._resending.clear()
+                self.store.release(self.channel)
             parked = self.store.next_parked(self.channel, self._recipient, by_turn=bool(refusal), except_rules=unheard)
             if parked is None:
                 break
@@ -79,6 +87,8 @@ class DeliveryQueue(threading.Thread):
             if (error := self._send(alert)) is None:
                 self.store.delivered(number, self._recipient, self._recipients)
                 self.delivered += 1
+            elif isinstance(error, ReceiverAway):
+                self.store.hold(number)
             elif isinstance(error, Unheard):
                 unheard[alert.rule] = error
             elif isinstance(error, Refused) and self.store.refused(number) >= REFUSALS_PER_ROUND and not refusal:
@@ -91,7 +101,7 @@ class DeliveryQueue(threading.Thread):
         try:
             self.sender.send(alert)
         except Exception as error:
-            self.failures += 1
+            self.failures += not isinstance(error, ReceiverAway)
             # Only the text of Undelivered is sure to hold no secret. Any other error is a bug in this channel alone.
             return error if isinstance(error, Undelivered) else Refused(type(error).__name__)
         return None

@@ -31,6 +31,10 @@ class _OpenChannel:
         for queue in self.queues:
             queue.wake()
 
+    def resend(self) -> None:
+        for queue in self.queues:
+            queue.resend()
+
 
 class Dispatcher:
     """`name` is that of the rules file. `answer` is told of acknowledgements that come through a channel."""
@@ -50,7 +54,7 @@ class Dispatcher:
                 parts = channel.by_recipient()
                 queues = [DeliveryQueue(name, part, self._store, key, parts) for key, part in parts.items()]
                 opened = fresh[name] = _OpenChannel(channel, rules.rules_of(name), queues)
-                channel.attach(Listener(self._answer, opened.wake))
+                channel.attach(Listener(self._answer, opened.wake, opened.resend, self._store.release(name)))
                 channel.show_overview(overview)
                 channel.open(self._name, opened.rules)
                 undo.callback(channel.close)

@@ -50,3 +50,5 @@ class Listener(NamedTuple):
 
     answer: Callable[[Answer], None]
     wake: Callable[[], None]  # a receiver is back, so what is parked need not wait for its next try
+    resend: Callable[[], None] = lambda: None  # the receiver for which alerts are held is back
+    had_held: bool = False  # some were held when the channel was last closed, so that receiver may still be away

@@ -57,7 +57,8 @@ _ADD_LIVES = (
     "UPDATE parked SET rule = json_extract(alert, '$.rule')",
     "CREATE INDEX parked_repeats ON parked (repeat_of) WHERE repeat_of NOT NULL",
 )
-_MIGRATIONS = [_FIRST_TABLES, _ADD_UNREAD, _ADD_MARKS, _ADD_LIVES]
+_ADD_HELD = ("ALTER TABLE parked ADD COLUMN held INTEGER DEFAULT 0",)
+_MIGRATIONS = [_FIRST_TABLES, _ADD_UNREAD, _ADD_MARKS, _ADD_LIVES, _ADD_HELD]
 LAYOUT = Layout("a state file of `actionstream alerts`", APPLICATION_ID, _MIGRATIONS)
 # The lock is a file of its own, so that others can copy the state while it is in use.
 _LOCK_LAYOUT = Layout("the lock of a state file", APPLICATION_ID + 1, [()], exclusive=True)
@@ -217,7 +218,7 @@ class StateFile:
     ) -> tuple[int, Alert] | None:
         """The oldest. `by_turn` lets the others pass one that is refused again and again."""
         query = f"""SELECT number, alert FROM parked
-            WHERE channel = ? AND NOT instr(reached, ?) AND rule NOT IN (SELECT value FROM json_each(?))
+            WHERE channel = ? AND NOT held AND NOT instr(reached, ?) AND rule NOT IN (SELECT value FROM json_each(?))
             ORDER BY {f"refusals / {REFUSALS_PER_ROUND}, " * by_turn}number LIMIT 1"""
         with self._transaction() as db:
             row = db.execute(query, (channel, f"<{recipient}>", json.dumps(list(except_rules)))).fetchone()
@@ -230,6 +231,16 @@ class StateFile:
             self._unpark(
                 f"number = :number AND {_ALL_REACHED}", {"number": number, "all": json.dumps(list(recipients))}
             )
+
+    def hold(self, number: int) -> None:
+        """It stays parked, but is not sent again until `release`."""
+        with self._transaction() as db:
+            db.execute("UPDATE parked SET held = 1 WHERE number = ?", (number,))
+
+    def release(self, channel: str) -> bool:
+        """Whether any were held."""
+        with self._transaction() as db:
+            return db.execute("UPDATE parked SET held = 0 WHERE channel = ? AND held", (channel,)).rowcount > 0
 
     def drop_delivered(self, channel: str, recipients: Collection[str]) -> None:
         """Those that waited only for recipients which the channel no longer has."""

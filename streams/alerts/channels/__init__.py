@@ -38,6 +38,10 @@ class Unheard(Undelivered):
     """Nobody listens for this rule's alerts now. Somebody may for those of another rule."""
 
 
+class ReceiverAway(Undelivered):
+    """All have it but one receiver, which is away. It is held, and sent again after `Listener.resend`."""
+
+
 def _variable(match: re.Match[str]) -> str:
     if value := os.environ.get(match[1]):
         return value

@@ -3,7 +3,6 @@
 import logging
 import sys
 import threading
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +21,7 @@ from schemas.text import explain
 from schemas.tls import client_context
 from streams.alerts import home_assistant
 from streams.alerts.alert import Alert, ShortText
-from streams.alerts.channels import TIMEOUT_S, BaseChannel, Refused, Secret, Undelivered, Unheard
+from streams.alerts.channels import TIMEOUT_S, BaseChannel, ReceiverAway, Refused, Secret, Undelivered, Unheard
 from streams.alerts.names import listed, matches
 from streams.alerts.overview import Answer, Listener, Overview
 
@@ -32,7 +31,7 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE_S = 15
 NO_SUBSCRIBERS = 0x10  # a reason code of PUBACK, which counts as success
 SUBSCRIBING_S = 2.0  # that Home Assistant gets after its birth message, to subscribe to what discovery names
-MAX_MISSED = 1000
+UNSURE_S = 600.0  # after a connection is made, Home Assistant may be back unheard, or may still be starting
 MAX_ANSWER_BYTES = 4096
 Topic = Annotated[str, Field(pattern=r"^[^#+$/][^#+]*$")]
 
@@ -201,9 +200,8 @@ class ServiceConnection(Connection):
         self.availability = home_assistant.availability_topic(root)
         self.retained: dict[str, str] = {}  # replaced whole, since paho's thread reads it
         self._configs: tuple[list[str] | None, dict[str, str]] = (None, {})  # for these zones
-        self._is_assistant_away = False
-        self._missed: deque[Alert] = deque(maxlen=MAX_MISSED)  # that only other subscribers got
-        self._catching_up: threading.Timer | None = None
+        self._is_assistant_away = bool(listener and listener.had_held and self.announces)
+        self._resending: threading.Timer | None = None
         self.show(overview)
         self.client.will_set(self.availability, "offline", qos=1, retain=True)
         self.client.on_message = self._on_message
@@ -225,6 +223,8 @@ class ServiceConnection(Connection):
         self.client.subscribe([(topic, SubscribeOptions(qos=1, noLocal=True)) for topic in topics])
         super()._begin()  # first, so that no change of the overview is missed
         self._announce()
+        if self._is_assistant_away:
+            self._resend_after(UNSURE_S)
         if self.listener:
             self.listener.wake()
 
@@ -256,33 +256,36 @@ class ServiceConnection(Connection):
     def _on_assistant(self, state: bytes) -> None:
         if not self.announces or state not in (b"online", b"offline"):
             return
-        if self._catching_up:
-            self._catching_up.cancel()
         if state == b"offline":
+            self._cancel_resending()
             self._is_assistant_away = True
-            return
-        self._announce()
-        self._catching_up = threading.Timer(SUBSCRIBING_S, self._send_missed)
-        self._catching_up.daemon = True
-        self._catching_up.start()
+        else:
+            self._announce()
+            self._resend_after(SUBSCRIBING_S)
 
-    def _send_missed(self) -> None:
+    def _resend_after(self, delay_s: float) -> None:
+        self._cancel_resending()
+        self._resending = threading.Timer(delay_s, self._resend)
+        self._resending.daemon = True
+        self._resending.start()
+
+    def _cancel_resending(self) -> None:
+        if self._resending:
+            self._resending.cancel()
+
+    def _resend(self) -> None:
         self._is_assistant_away = False
-        while self._missed:
-            alert = self._missed.popleft()
-            self.client.publish(home_assistant.alert_topic(self.root, alert.rule), alert.model_dump_json(), qos=1)
         if self.listener:
-            self.listener.wake()
+            self.listener.resend()
 
     def send(self, alert: Alert) -> None:
         was_away = self._is_assistant_away
         super().send(alert)
-        if was_away and self._is_assistant_away:
-            self._missed.append(alert)
+        if was_away:
+            raise ReceiverAway("Home Assistant is away")
 
     def close(self) -> None:
-        if self._catching_up:
-            self._catching_up.cancel()
+        self._cancel_resending()
         self.connected.clear()
         self._acknowledged(self.client.publish(self.availability, "offline", qos=1, retain=True), 1)
         super().close()

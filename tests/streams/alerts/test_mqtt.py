@@ -6,7 +6,9 @@ import pytest
 
 from streams.alerts import delivery
 from streams.alerts.channels import Refused, Undelivered, Unheard, mqtt, parse_channel
+from streams.alerts.dispatch import Dispatcher
 from streams.alerts.overview import Answer, Listener, Overview, ZoneState
+from streams.alerts.rules import check_rules
 from streams.alerts.state_file import StateFile
 from tests.brokers import wait_until
 from tests.streams.alerts.parts import ALERT
@@ -114,21 +116,56 @@ def test_alerts_wait_for_a_subscriber_in_order_and_hold_up_no_other_rule(mosquit
     assert (ids(fights), ids(blind)) == (list("01234"), ["5"])
 
 
-def test_home_assistant_gets_what_only_others_heard_while_it_restarted_and_every_state(mosquitto, monkeypatch):
-    monkeypatch.setattr(mqtt, "SUBSCRIBING_S", 0.2)
-    logger, woken = mosquitto.start().subscribe("actionstream/home/alerts/#"), []
-    announced = mosquitto.subscribe("homeassistant/+/+/+/config")
-    with opened(mqtt=mosquitto.url, listener=Listener(woken.append, lambda: woken.append("wake"))) as channel:
-        wait_until(lambda: not fault_of(channel) and len(announced) == 2)
+@contextmanager
+def dispatching(mosquitto, path, answers):
+    rules = check_rules(f'[channels.home]\nmqtt = "{mosquitto.url}"\n[rules.fight]\nactions = "punch"')
+    with closing(StateFile(path)) as store, closing(Dispatcher("home", store, answers.append)) as dispatcher:
+        dispatcher.configure(rules, NOTHING)
+        yield store, dispatcher
+
+
+@contextmanager
+def alerts_missed_by_assistant(mosquitto, path):
+    """Two go out while Home Assistant is away, and another subscriber listens."""
+    logger, online = (mosquitto.subscribe(f"actionstream/home/{each}") for each in ("alerts/#", "availability"))
+    with dispatching(mosquitto, path, answers := []) as (store, dispatcher):
+        wait_until(lambda: online)
         mosquitto.clients[0].publish("homeassistant/status", "offline", qos=1)
         mosquitto.clients[0].publish("actionstream/home/acknowledge", "marker", qos=1)
-        wait_until(lambda: Answer("marker", by="MQTT") in woken)
-        channel.send(ALERT.model_copy(update={"id": "missed"}))
+        wait_until(lambda: answers)
+        store.save("cluster", {}, [], {"home": [ALERT.model_copy(update={"id": each}) for each in "ab"]})
+        dispatcher.wake(["home"])
+        wait_until(lambda: ids(logger) == ["a", "b"] and not store.next_parked("home"))
+        assert store.parked == {"home": 2}
+        yield store
+
+
+def test_home_assistant_gets_what_only_others_heard_while_it_restarted_and_every_state(
+    mosquitto, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(mqtt, "SUBSCRIBING_S", 0.2)
+    announced = mosquitto.start().subscribe("homeassistant/+/+/+/config")
+    with alerts_missed_by_assistant(mosquitto, tmp_path / "state.db") as store:
         assistant, sensor = (mosquitto.subscribe(f"actionstream/home/{each}/fight") for each in ("alerts", "rules"))
         mosquitto.clients[-1].publish("homeassistant/status", "online", qos=1)
-        wait_until(lambda: assistant and len(announced) == 4 and woken[-1] == "wake")
-    assert (ids(assistant), ids(logger)[:2]) == (["missed"], ["key", "missed"])
+        wait_until(lambda: len(assistant) == 2 and len(announced) == 4 and store.parked == {"home": 0})
+    assert ids(assistant) == ["a", "b"]
     assert [(each.payload, each.retain) for each in sensor] == [(b"OFF", True), (b"OFF", False)]
+
+
+@pytest.mark.parametrize("says_online", [True, False])
+def test_what_home_assistant_has_missed_outlasts_a_restart(mosquitto, tmp_path, monkeypatch, says_online):
+    monkeypatch.setattr(mqtt, "SUBSCRIBING_S" if says_online else "UNSURE_S", 0.2)
+    with alerts_missed_by_assistant(mosquitto.start(), tmp_path / "state.db"):
+        pass
+    early = mosquitto.subscribe("actionstream/home/alerts/fight")  # as if it had come back meanwhile
+    with dispatching(mosquitto, tmp_path / "state.db", []) as (store, _):
+        wait_until(lambda: ids(early)[:2] == ["a", "b"])
+        if says_online:
+            late = mosquitto.subscribe("actionstream/home/alerts/fight")
+            mosquitto.clients[-1].publish("homeassistant/status", "online", qos=1)
+            wait_until(lambda: ids(late) == ["a", "b"])
+        wait_until(lambda: store.parked == {"home": 0})
 
 
 def test_each_zone_has_sensors_that_follow_it_and_go_with_it(mosquitto):
