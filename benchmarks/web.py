@@ -20,8 +20,8 @@ from typing import get_args
 from playwright.sync_api import Browser
 
 from actionstream.web.alerts import Alerts
-from actionstream.web.days import add_presence
 from actionstream.web.follower import now_us
+from actionstream.web.history import add_presence
 from actionstream.web.layout import STORE_FILE
 from actionstream.web.store import Bounds, EventStore
 from benchmarks._browser import chromium

@@ -8,7 +8,7 @@ from typing import Literal
 from actionstream.api.arguments import ModelLike, PathLike, model_of, path_of, text_of, user_errors
 from actionstream.inputs.opening import open_input
 from actionstream.marking.folder import add_mark, event_at, list_marks, remove_mark
-from actionstream.marking.history import BrokerHistory, FileHistory, History
+from actionstream.marking.history import FileHistory, History, LiveHistory
 from actionstream.offline.recognizing import Action
 from schemas.errors import UserError
 from schemas.labels import OTHER, action_name
@@ -67,10 +67,10 @@ def mark(
         from_us, to_us = (history.origin_us + round((at_s + side) * SECOND_US) for side in (-PRINTED_S, PRINTED_S))
         found = event_at(history, from_us, to_us, zone, subject)
     elif isinstance(event, Event) or _EVENT_ID.fullmatch(str(event).strip().lower()):
-        history = BrokerHistory(load_settings())
+        history = LiveHistory(load_settings())
         found = history.event(event.id if isinstance(event, Event) else str(event).strip().lower())
     else:
-        at_us, history = _time_us(event), BrokerHistory(load_settings())
+        at_us, history = _time_us(event), LiveHistory(load_settings())
         found = event_at(history, at_us, at_us + SECOND_US, zone, subject)
     if expected not in (None, found.action):
         raise UserError(f"this model finds {found.action} there, not {expected}: give the one that `recognize` had")
@@ -100,7 +100,7 @@ def mark_missed(
         if zone is None and len(zones := history.zones(end_us)) == 1:
             (zone,) = zones
     else:
-        start_us, end_us, history = _time_us(start), _time_us(end), BrokerHistory(load_settings())
+        start_us, end_us, history = _time_us(start), _time_us(end), LiveHistory(load_settings())
     if zone is None:
         raise UserError("say where it was with --zone" + ", or in which file with --in" * (input is None))
     return add_mark(_folder(marks), history, zone, start_us, end_us, truth, None)

@@ -7,8 +7,11 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
 
 from actionstream.api.following import settings_for
+from actionstream.web.history import store_of_running_site, stored_events, stored_presence
+from actionstream.web.store import Selection
 from schemas.errors import UserError
 from schemas.records import SECOND_US, Event, Presence
+from schemas.settings import Settings
 from schemas.times import parse_time
 from streams.alerts.hours import time_zone
 from streams.alerts.names import matches
@@ -52,7 +55,7 @@ def summary(
         until_us = min(until_us or now_us, now_us)
         last_day = datetime.fromtimestamp((until_us - 1) // SECOND_US, local).date()
         first_us = since_us or midnight_us(last_day - timedelta(days=DAYS - 1), local)
-        history, replayed = read_history(settings_for(broker), zones, first_us), False
+        history, replayed = _live_history(settings_for(broker), zones, first_us, until_us), False
     else:
         history, first_us = _history_of(input, zones, since_us or midnight_us(today, local))
         first_us, until_us = since_us or first_us, until_us or max(history.known_until_us.values(), default=0)
@@ -72,6 +75,21 @@ def _time_us(when: When, local: tzinfo | None, today: date, days_later: int) -> 
             if 1970 < int(day[1]) < 2200:
                 return midnight_us(date(*map(int, day.groups())) + timedelta(days=days_later), local)
     return parse_time(text, local)
+
+
+def _live_history(settings: Settings, zones: list[str] | None, since_us: int, until_us: int) -> History:
+    """A running site's page has stored more than its broker keeps. The broker adds what the page has not read yet."""
+    history = read_history(settings, zones, since_us)
+    with store_of_running_site(settings) as store:
+        if not store:
+            return history
+        for zone, known_us in store.zones().items():
+            if matches(zones, zone):
+                history.changes.extend(stored_presence(store, zone, since_us, until_us))
+                # These come first, so that the broker's later phase of an event replaces them.
+                history.events[:0] = stored_events(store, Selection(zone, None, since_us, until_us, replayed=False))
+                history.known_until_us.setdefault(zone, known_us)
+    return history
 
 
 def _history_of(input: PathLike, zones: list[str] | None, start_us: int) -> tuple[History, int]:

@@ -148,8 +148,13 @@ def erase(
         list[Path] | None, typer.Option(metavar="FILE", help="The state file of a separate `alerts`; may be repeated.")
     ] = None,
     purge_broker: Annotated[
-        bool, typer.Option("--purge-broker", help="Delete Kafka's copy now, after saying what else would go with it.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--purge-broker/--no-purge-broker",
+            help="Delete Kafka's copy too, which takes records of other zones with it. "
+            "Without it: yes for the broker of `run --apache`, no for your own.",
+        ),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Ask nothing.")] = False,
 ) -> None:
     """Remove a zone's silhouettes, joints, events and alerts from every store, for good."""

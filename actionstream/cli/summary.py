@@ -1,6 +1,5 @@
 """The `summary` command."""
 
-import csv
 import json
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -62,18 +61,13 @@ def summary(
 
 
 def _print_csv(days: list[DaySummary]) -> None:
+    from schemas.tables import csv_text
+
     areas, names = sorted({area for day in days for area in day.areas_s}), [*_HEADINGS][:-1]
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([*names, "most_people", *(f"in_{area}_s" for area in areas)])
-    for day in days:
-        fields = day.as_dict()
-        fields["zone"] = _as_text(day.zone)
-        writer.writerow([*map(fields.get, names), day.most_people, *(fields["areas_s"].get(area, 0) for area in areas)])
-
-
-def _as_text(name: str) -> str:
-    """So that a spreadsheet does not take it for a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+    rows: list[list[object]] = [[*names, "most_people", *(f"in_{area}_s" for area in areas)]]
+    for fields in (day.as_dict() for day in days):
+        rows.append([*map(fields.get, [*names, "most_people"]), *(fields["areas_s"].get(area, 0) for area in areas)])
+    sys.stdout.write(csv_text(rows))
 
 
 def _print_table(days: list[DaySummary]) -> None:

@@ -27,7 +27,8 @@ def web(
     import threading
     import webbrowser
 
-    from actionstream.web.server import ACCESS, listen, make_app, serve
+    from actionstream.web.listening import listen
+    from actionstream.web.server import ACCESS, make_app, serve
     from actionstream.web.store import Bounds
     from actionstream.web.token import page_address, plain_address
     from schemas.settings import load_settings

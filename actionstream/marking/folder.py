@@ -104,7 +104,7 @@ def _check_seen(mark: Mark, records: list[Features]) -> None:
     if not during:
         raise UserError(
             f"the broker has no records of zone {mark.zone} from {when}; "
-            "it keeps them for ACTIONSTREAM_FEATURES_RETENTION_H, by default 24 hours"
+            "Apache Kafka keeps them for 24 hours by default, and the in-memory broker for minutes"
         )
     if not any(record.frame_count for record in during):
         raise UserError(f"no camera of {mark.zone} saw anybody from {when}, so a model cannot learn from it")

@@ -1,4 +1,4 @@
-"""Where the events and records of a mark come from: the broker, or a file."""
+"""Where the events and records of a mark come from: the broker and a running site's history, or a file."""
 
 import time
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from typing import Protocol
 
 from actionstream.inputs.opening import Input
 from actionstream.offline.recognizing import engine_for
+from actionstream.web.history import store_of_running_site
+from actionstream.web.store import Selection, as_event
 from models.registry import starter_model
 from schemas.errors import UserError
 from schemas.labels import Label
@@ -35,7 +37,9 @@ class History(Protocol):
     def model(self, id: str) -> Model: ...
 
 
-class BrokerHistory:
+class LiveHistory:
+    """The broker's. Of a time that the broker has dropped, the page of a running site may still have the events."""
+
     input: str | None = None
     origin_us = 0
     labels: list[Label] | None = None
@@ -46,10 +50,15 @@ class BrokerHistory:
     def events(self, from_us: int, to_us: int) -> list[Event]:
         if 0 < (wait_s := to_us / SECOND_US - time.time() + 1) < LONGEST_WAIT_S:
             time.sleep(wait_s)
-        return past_events(self._settings, from_us)
+        stored = self._stored_events(Selection(from_us=from_us - LONGEST_US, to_us=to_us, replayed=False))
+        return _latest([*stored, *past_events(self._settings, from_us)])
 
     def records(self, zone: str, from_us: int, to_us: int) -> list[Features]:
-        return past_records(self._settings, zone, from_us, to_us)
+        with store_of_running_site(self._settings) as store:
+            stored = store.silhouettes(zone, from_us, to_us) if store else []
+        records = past_records(self._settings, zone, from_us, to_us)
+        held = {(each.camera, each.start_us) for each in records}
+        return [each for each in stored if (each.camera, each.start_us) not in held] + records
 
     def model(self, id: str) -> Model:
         return fetch_model(self._settings, id)
@@ -57,9 +66,18 @@ class BrokerHistory:
     def event(self, id: str) -> Event:
         """By its id, or the beginning of that."""
         found = [event for event in past_events(self._settings) if event.id.startswith(id)]
+        found = _latest([*self._stored_events(Selection(replayed=False, id_start=id)), *found])
         if len(found) != 1:
             raise UserError(f"the broker has {len(found) or 'no'} live events whose id begins with {id}")
         return found[0]
+
+    def _stored_events(self, wanted: Selection) -> list[Event]:
+        with store_of_running_site(self._settings) as store:
+            return [as_event(row) for row in store.events(wanted, -1)] if store else []
+
+
+def _latest(events: list[Event]) -> list[Event]:
+    return list({each.id: each for each in sorted(events, key=lambda each: each.end_us is not None)}.values())
 
 
 class FileHistory:

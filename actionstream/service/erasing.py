@@ -27,6 +27,10 @@ from streams.alerts.state_file import erase_zone as erase_from_alerts
 
 Ask = Callable[[str], bool]
 
+_KAFKA_LOSS = (
+    "This also empties Apache Kafka's folder, so other zones lose their last day of silhouettes and joints. "
+    "The page's history, recordings and marks keep theirs."
+)
 _OF_THE_PAGE = {"events": "event", "silhouettes": "silhouette record", "presence": "presence record", "alerts": "alert"}
 
 
@@ -38,7 +42,7 @@ class Request:
     keep_recordings: bool = False
     search: Sequence[Path] = ()  # further places with recordings, which are only listed
     alert_states: Sequence[Path] = ()  # of separate `alerts` processes
-    purge_broker: bool = False
+    purge_broker: bool | None = None  # None purges the site's own Apache Kafka, but not the user's
 
 
 class Eraser:
@@ -53,7 +57,7 @@ class Eraser:
             raise UserError(f"{missing[0]} does not exist")
         report = folder.report()
         named = "broker" in settings.model_fields_set or not folder.topics.exists()
-        self._uses_own_broker = report["broker"]["kind"] != "yours" if report else not named
+        self._broker_is_sites = report["broker"]["kind"] != "yours" if report else not named
         self._unreadable: list[str] = []
         self._found = 0
 
@@ -62,16 +66,18 @@ class Eraser:
         holders = list(find_holders(self._folder.path, self._erasure, self._unreadable))
         erased = [] if self._request.keep_recordings else holders
         recordings = f", and from {len(erased)} of the recordings and marks there" * bool(erased)
-        if not confirm(f"Erase {self._described()} from {self._folder.path}{recordings}? It cannot be undone."):
+        empties_kafka = self._folder.kafka.is_dir() and self._request.purge_broker is not False
+        question = f"Erase {self._described()} from {self._folder.path}{recordings}? It cannot be undone."
+        if not confirm(f"{_KAFKA_LOSS}\n" * empties_kafka + question):
             raise UserError("nothing was erased")
-        deletion, empties_kafka = self._plan_purge(confirm_loss)
+        deletion = self._plan_deletion(confirm_loss)
         model = self._erase_stores(empties_kafka)
         for holder in erased:
             erase_from(holder, self._erasure, self._folder.path)
             print(f"  {holder.path}: {counted(holder.erased, 'record') if holder.kept else 'the whole file'}")
         self._list_recordings(holders)
         self._tell_of_broker(deletion, empties_kafka)
-        if model and self._erasure.whole and self._uses_own_broker and empties_kafka == self._folder.kafka.is_dir():
+        if model and self._erasure.whole and self._broker_is_sites and empties_kafka == self._folder.kafka.is_dir():
             print(f"The zone no longer has a model of its own. It ran {model}, which you can publish to it again.")
         self._tell_what_is_left()
 
@@ -80,23 +86,20 @@ class Eraser:
         times = [f"{word} {local_time(at_us)}" for word, at_us in (("from", since_us), ("until", until_us)) if at_us]
         return " ".join([f"zone {self._zone}", *times]) if times else f"all of zone {self._zone}"
 
-    def _plan_purge(self, confirm: Ask) -> tuple[broker_copy.Deletion | None, bool]:
-        if not self._request.purge_broker:
-            return None, False
-        deletion, losses = None, []
-        if empties_kafka := self._folder.kafka.is_dir():
-            losses.append("every zone's silhouettes and joints, and events and presence beyond the newest few thousand")
-        if not self._uses_own_broker:
-            if connect(self._settings).in_memory:
-                raise UserError("the in-memory broker cannot delete records: leave out --purge-broker, and restart it")
-            deletion = broker_copy.plan_deletion(self._settings, self._zone, self._erasure)
-            losses += [f"zone {zone}: {_by_topic(counts)}" for zone, counts in sorted(deletion.others.items())]
-        if losses:
+    def _plan_deletion(self, confirm: Ask) -> broker_copy.Deletion | None:
+        """From the user's own broker."""
+        if not self._request.purge_broker or self._broker_is_sites:
+            return None
+        if connect(self._settings).in_memory:
+            raise UserError("the in-memory broker cannot delete records: leave out --purge-broker, and restart it")
+        deletion = broker_copy.plan_deletion(self._settings, self._zone, self._erasure)
+        if deletion.others:
             print("The broker would lose these records too. The page's history, recordings and marks would stay.")
-            print(*(f"  {loss}" for loss in losses), sep="\n", flush=True)
+            losses = (f"  zone {zone}: {_by_topic(counts)}" for zone, counts in sorted(deletion.others.items()))
+            print(*losses, sep="\n", flush=True)
             if not confirm("Delete them?"):
                 raise UserError("nothing was erased; --yes skips the question")
-        return deletion, empties_kafka
+        return deletion
 
     def _erase_stores(self, empties_kafka: bool) -> str | None:
         """Gives the zone's own model, if it had one."""
@@ -143,7 +146,7 @@ class Eraser:
             print("The broker's copy is gone: Apache Kafka's folder has been emptied, and is filled again without it.")
         elif self._folder.kafka.is_dir():
             self._tell_expiry(f"The broker's copy, in {self._folder.kafka},", ask_broker=False)
-        elif self._uses_own_broker:
+        elif self._broker_is_sites:
             print("The broker's copy is gone: it was in memory, and expires whenever the site stops or is erased from.")
         if deletion:
             broker_copy.delete(self._settings, deletion)
@@ -152,7 +155,7 @@ class Eraser:
             print(
                 "The workers' checkpoints there hold a zone's last seconds, until a few hours after its cameras stop."
             )
-        elif not self._uses_own_broker:
+        elif not self._broker_is_sites:
             try:
                 if connect(self._settings).in_memory:
                     print(f"The broker at {self._settings.broker} has a copy in memory. It expires when that stops.")

@@ -1,10 +1,10 @@
 """Turns the arguments of `run` into a plan, and finds what is wrong with them before anything starts."""
 
-import socket
 from pathlib import Path
 
 from actionstream.service.folder import DataFolder
 from actionstream.service.jobs import CamerasJob, CameraState
+from actionstream.web.listening import listen
 from schemas.address import Address
 from schemas.errors import UserError
 from schemas.site import SITE_FILE, lone_camera, parse_site
@@ -53,12 +53,8 @@ def rules_file(given: Path | None, folder: DataFolder) -> EditedFile:
 
 def usable_port(host: str, port: int) -> int:
     """For 0, a free one, which the page then keeps when it is started again."""
-    try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as server:
-            return server.getsockname()[1]
-    except OSError as error:
-        cause = (error.strerror or "").partition(" (")[0]
-        raise UserError(f"cannot listen on {host}, port {port}: {cause}. Choose another --host or --port") from error
+    with listen(host, port) as server:
+        return server.getsockname()[1]
 
 
 def _create(path: Path, text: str) -> None:

@@ -13,7 +13,8 @@ from confluent_kafka import KafkaException, Message
 
 from actionstream.web.alerts import Alerts
 from actionstream.web.bookmarks import Bookmarks
-from actionstream.web.days import add_presence
+from actionstream.web.gaps import PresenceGaps
+from actionstream.web.history import add_presence
 from actionstream.web.silhouette_buffer import SilhouetteBuffer
 from actionstream.web.silhouettes import strip
 from actionstream.web.store import CLIP_US, DAY_US, EventStore, alert_span
@@ -49,6 +50,7 @@ class TopicFollower(threading.Thread):
         self.refusal: str | None = None  # of a topic that the page can do without
         self._settings, self._store, self._zones, self._alerts = settings, store, zones, alerts
         self._zones_saved_s = -float("inf")
+        self._gaps = PresenceGaps(store)
         self._view = ClusterView(settings, [settings.topics.features, settings.topics.status, settings.topics.events])
         self._topic_ids: dict[str, str] = {}
         self._stopping = threading.Event()
@@ -89,6 +91,7 @@ class TopicFollower(threading.Thread):
         """Until a topic changes, or the broker has been away. Then the readers' offsets may mean something else."""
         settings, topics = self._settings, self._settings.topics
         cluster = self._look()
+        self._gaps.note_log(f"{cluster.id} {cluster.topics[topics.events].id}", now_us())
         with ExitStack() as stack:
             since_us = now_us() - LOOK_BACK_US
             features = stack.enter_context(Reader(settings, topics.features, since_us=since_us))
@@ -118,7 +121,7 @@ class TopicFollower(threading.Thread):
                     self._store.note_progress(self._zones.take_progress())
                     return
                 self._take_records(batches[0])
-                self._zones.add_statuses(decoded(STATUS, batches[1], self.newer), time.monotonic(), now_us())
+                self._take_statuses(batches[1])
                 if unread := bookmarks.unread(batches[2]):
                     self._take_events(unread, behind, since_us)
                 self._save_unread()  # before a bookmark passes them
@@ -139,6 +142,8 @@ class TopicFollower(threading.Thread):
                     if self._look() != cluster:
                         return
                     self._maintain(caught_up=not events.behind)
+                    if presence and not presence.behind:
+                        self._gaps.store_gaps(time.monotonic())
                     maintain_at_s = time.monotonic() + MAINTENANCE_S
                 if max(map(len, batches)) < BATCH:
                     self._stopping.wait(PAUSE_S)
@@ -182,6 +187,11 @@ class TopicFollower(threading.Thread):
         shown = [record for record in records if record.frame_count]
         self.buffer.add(shown, now_us())
         self._store.add_silhouettes(shown)
+
+    def _take_statuses(self, messages: list[Message]) -> None:
+        statuses = list(decoded(STATUS, messages, self.newer))
+        self._zones.add_statuses(statuses, time.monotonic(), now_us())
+        self._gaps.add_statuses(statuses, time.monotonic())
 
     def _take_events(self, messages: list[Message], behind: bool, since_us: int) -> None:
         found = [(event, appended_us(each)) for each in messages for event in decoded(EVENT, [each], self.newer)]

@@ -8,6 +8,7 @@ from typing import Any
 
 from confluent_kafka import KafkaException
 
+from actionstream.web.history import stored_events
 from actionstream.web.model_catalog import ModelCatalog
 from actionstream.web.silhouette_buffer import SilhouetteBuffer
 from actionstream.web.store import EventStore, Selection, as_event
@@ -86,8 +87,7 @@ class _StoredHistory:
         self._buffer = buffer
 
     def events(self, from_us: int, to_us: int) -> list[Event]:
-        rows = self._store.events(Selection(from_us=from_us - LONGEST_EVENT_US, to_us=to_us), -1)
-        return [as_event(row, row["known_us"]) for row in rows]
+        return stored_events(self._store, Selection(from_us=from_us - LONGEST_EVENT_US, to_us=to_us))
 
     def records(self, zone: str, from_us: int, to_us: int) -> list[Features]:
         def has_all(records: list[Features]) -> bool:

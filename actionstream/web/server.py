@@ -104,14 +104,6 @@ def make_app(
     return app
 
 
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = (error.strerror or "").partition(" (")[0]
-        raise UserError(f"cannot listen on {host}, port {port}: {cause}. Choose another --host or --port") from error
-
-
 def serve(app: web.Application, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Until Ctrl-C or SIGTERM."""
     web.run_app(

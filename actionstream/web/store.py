@@ -1,6 +1,7 @@
 """The page's own bounded store of events and their silhouettes, which outlives the topics' retention."""
 
 import json
+import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -29,9 +30,12 @@ _TRIM_ROWS = 1000  # of presence records at a time
 
 @dataclass(frozen=True)
 class Bounds:
-    events: int
+    events: float
     days: float
     megabytes: float
+
+
+UNBOUNDED = Bounds(math.inf, math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Selection:
     to_us: int | None = None
     confidence: float | None = None
     replayed: bool | None = None
+    id_start: str | None = None
     last_number: int | None = None  # leaves out those that were stored after this one
 
     def where(self) -> str:
@@ -54,6 +59,7 @@ class Selection:
             "to_us": "start_us < :to_us",
             "confidence": "round(confidence * 100) >= round(:confidence * 100, 6)",  # as the page shows it
             "replayed": "replayed = :replayed",
+            "id_start": "id >= :id_start AND id < :id_start || char(127)",
             "last_number": "+number <= :last_number",  # the plus keeps SQLite to the index that gives the order
         }
         return " AND ".join(test for name, test in tests.items() if getattr(self, name) is not None) or "TRUE"
@@ -72,7 +78,7 @@ def alert_span(time_us: int) -> tuple[int, int]:
 class EventStore:
     """Safe in any thread: each call has its own connection, and readers never wait for a writer."""
 
-    def __init__(self, path: Path, bounds: Bounds) -> None:
+    def __init__(self, path: Path, bounds: Bounds = UNBOUNDED) -> None:
         self.path, self.bounds = path, bounds
         try:
             # While one connection stays open, SQLite does not merge and delete its write-ahead log after every call.
@@ -252,6 +258,21 @@ class EventStore:
                 raise UserError("the store no longer has this event")
             rows = database.execute("SELECT record FROM silhouettes WHERE event = ? ORDER BY start_us", (event[0],))
             return _event(event), [FEATURES.decode(row[0]) for row in rows]
+
+    def silhouettes(self, zone: str, from_us: int, to_us: int) -> list[Features]:
+        """Those of a live zone that were stored with any event or alert."""
+        with self.transaction() as database:
+            rows = database.execute(
+                f"""SELECT DISTINCT start_us, camera, record FROM (
+                    SELECT start_us, camera, record FROM silhouettes WHERE event IN (SELECT number FROM events
+                        WHERE zone = :zone AND start_us BETWEEN :from - {CLIP_US + MARGIN_US} AND :to + {MARGIN_US})
+                    UNION ALL
+                    SELECT start_us, camera, record FROM alert_silhouettes WHERE alert IN (SELECT number FROM alerts
+                        WHERE zone = :zone AND time_us BETWEEN :from - {ALERT_AFTER_US} AND :to + {ALERT_BEFORE_US})
+                ) WHERE start_us BETWEEN :from AND :to ORDER BY start_us, camera""",
+                {"zone": zone, "from": from_us, "to": to_us},
+            )
+            return [record for row in rows if not (record := FEATURES.decode(row["record"])).replayed]
 
 
 def as_event(row: dict[str, Any], end_us: int | None = None) -> Event:

@@ -55,13 +55,11 @@ def test_its_own_apache_kafka_is_restarted_survives_a_power_cut_and_is_purged(si
         assert site.start().wait_until_well()["broker"]["kind"] == "apache"
         assert len(open_alerts(site.settings)) == 2
 
-        assert "expires as follows" in command("erase", "--zone", WARD, "--data", site.data)[1]
+        assert "expires as follows" in command("erase", "--zone", WARD, "--data", site.data, "--no-purge-broker")[1]
         site.wait_until_well()
         assert WARD in {each.zone for each in events(site.settings)}
         assert all(name.endswith((".log", ".checkpoint")) for name in files_naming(site.data, WARD))
-        with pytest.raises(UserError, match="nothing was erased"):
-            command("erase", "--zone", WARD, "--data", site.data, "--purge-broker", input="n\n")
-        assert "would lose" in command("erase", "--zone", WARD, "--data", site.data, "--purge-broker", "--yes")[1]
+        assert "has been emptied" in command("erase", "--zone", WARD, "--data", site.data)[1]
         site.wait_until_well()
         assert files_naming(site.data, WARD) == []
         assert {each.zone for each in [*events(site.settings), *open_alerts(site.settings)]} == {NEIGHBOUR}
@@ -79,6 +77,8 @@ def test_the_users_kafka_keeps_its_copy_until_it_is_purged(apache_kafka, site_fi
         assert WARD in {each.zone for each in events(apache_kafka)}
         assert (files_naming(site.data, WARD), site.history(WARD)) == ([], [])
 
+        with pytest.raises(UserError, match="nothing was erased"):
+            command("erase", "--zone", WARD, "--data", site.data, "--purge-broker", input="n\n")
         words = command("erase", "--zone", WARD, "--data", site.data, "--purge-broker", input="y\n")[1]
         assert words.index(f"zone {NEIGHBOUR}: ") < words.index("Delete them?") < words.index("Deleted from the broker")
         site.wait_until_well()

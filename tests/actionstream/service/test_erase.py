@@ -63,10 +63,14 @@ def test_recordings_can_be_kept_and_are_then_listed(folder):
     assert list(Recording(folder.marks / "a1.avro")) == RECORDS
 
 
-def test_it_says_when_the_copy_of_apache_kafka_expires(folder):
+def test_the_copy_of_apache_kafka_goes_too_unless_it_is_left_to_expire(folder):
     folder.kafka.mkdir()
-    words = command("erase", "--zone", "hall", "--until", at(2), "--data", folder.path)[1]
+    (segment := folder.kafka / "0.log").write_text("hall")
+    words = command("erase", "--zone", "hall", "--until", at(2), "--no-purge-broker", "--data", folder.path)[1]
     assert f"by {local_time(ORIGIN_US + (2 + 27 * 3600) * SECOND_US)}: features" in words
+    assert segment.exists()
+    command("erase", "--zone", "hall", "--data", folder.path)
+    assert (files_naming(folder.path, "hall"), folder.kafka.is_dir()) == ([], True)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +80,6 @@ def test_it_says_when_the_copy_of_apache_kafka_expires(folder):
         (["--zone", "hall", "--since", at(2), "--until", at(1)], "before --until"),
         (["--zone", "hall", "--since", "yesterday"], "is not a time"),
         (["--zone", "hall", "--search", "nowhere"], "nowhere does not exist"),
-        (["--zone", "hall", "--purge-broker"], "--yes skips the question"),
     ],
 )
 def test_a_mistake_erases_nothing(folder, arguments, message):
