@@ -9,9 +9,8 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from schemas.errors import UserError
-from schemas.records import SECOND_US, Event, Presence
+from schemas.records import SECOND_US, Event, Posture, Presence
 from streams.alerts.hours import Hours, is_within
-from streams.alerts.room import Pose
 
 NIGHT = "22:00-06:00"
 MAX_DAYS = 400
@@ -21,6 +20,7 @@ SAME_FALL_US = 5 * SECOND_US  # a model switch or a camera's restart can cut one
 _GONE = ("left", "lost", "merged")
 
 State = Literal["unknown", "blind", "empty", "on_floor", "walking", "standing", "sitting", "lying", "present"]
+_Pose = tuple[Posture | None, bool, tuple[str, ...]]  # with whether it is on the floor, and the areas
 _BY_URGENCY: tuple[State, ...] = ("on_floor", "walking", "standing", "sitting", "lying")
 
 
@@ -145,7 +145,7 @@ def _scenes(changes: list[Presence], events: list[Event], known_until_us: int) -
     steps: list[tuple[int, Presence | Event, bool]] = [(each.time_us, each, True) for each in changes]
     steps += [(each.start_us, each, True) for each in walks]
     steps += [(each.end_us, each, False) for each in walks if each.end_us is not None]
-    subjects: dict[int, Pose] = {}
+    subjects: dict[int, _Pose] = {}
     walking: dict[int, str] = {}  # the event, by subject
     latest: Presence | None = None
     yield 0, _Scene("unknown")
@@ -155,7 +155,7 @@ def _scenes(changes: list[Presence], events: list[Event], known_until_us: int) -
             if record.people <= (record.change == "arrived"):  # the records of the others' going may be lost
                 subjects.clear()
             if record.subject is not None:
-                subjects[record.subject] = Pose(record.posture, record.on_floor, tuple(record.areas))
+                subjects[record.subject] = record.posture, record.on_floor, tuple(record.areas)
                 if record.change in _GONE:
                     del subjects[record.subject]
                 if record.change in _GONE or (record.posture in ("sitting", "lying") and record.change == "posture"):
@@ -172,26 +172,31 @@ def _scenes(changes: list[Presence], events: list[Event], known_until_us: int) -
 
 
 @lru_cache(maxsize=4096)
-def _scene_of(can_see: bool, people: int, poses: tuple[Pose, ...], walking: bool) -> _Scene:
+def _scene_of(can_see: bool, people: int, poses: tuple[_Pose, ...], walking: bool) -> _Scene:
     if not can_see or not people:
         return _Scene("empty" if can_see else "blind")
-    doing = {"walking" * walking, *(pose.posture or "" for pose in poses), *("on_floor" * p.on_floor for p in poses)}
+    doing, areas = {"walking" * walking}, set[str]()
+    for posture, on_floor, own_areas in poses:
+        doing |= {posture or "", "on_floor" * on_floor}
+        areas.update(own_areas)
     state: State = next((each for each in _BY_URGENCY if each in doing), "present")
-    return _Scene(state, people, frozenset(doing), tuple(sorted({area for pose in poses for area in pose.areas})))
+    return _Scene(state, people, frozenset(doing), tuple(sorted(areas)))
 
 
 def _add_scenes(days: list[DaySummary], scenes: Iterator[tuple[int, _Scene]]) -> None:
     start_us, scene = next(scenes)
     following = next(scenes, None)
     for day in days:
-        lengths_us, timeline = Counter[_Scene](), day.timeline
+        lengths_us, timeline = defaultdict[_Scene, int](int), day.timeline
         while True:
             end_us = following[0] if following else day.end_us
-            span = Span(max(start_us, day.start_us), min(end_us, day.end_us), scene.state, scene.people, scene.areas)
-            if span.end_us > span.start_us:
-                lengths_us[scene] += span.end_us - span.start_us
-                goes_on = timeline and timeline[-1][2:] == span[2:]
-                timeline.append(span._replace(start_us=timeline.pop().start_us) if goes_on else span)
+            first_us, last_us = max(start_us, day.start_us), min(end_us, day.end_us)
+            if last_us > first_us:
+                lengths_us[scene] += last_us - first_us
+                state, people, _, areas = scene
+                if timeline and timeline[-1][2:] == (state, people, areas):
+                    first_us = timeline.pop().start_us
+                timeline.append(Span(first_us, last_us, state, people, areas))
             if not following or end_us >= day.end_us:
                 break
             (start_us, scene), following = following, next(scenes, None)

@@ -4,8 +4,8 @@ from actionstream.api.arguments import Names, names_of
 from actionstream.api.following import settings_for
 from schemas.errors import UserError
 from streams.alerts import feed
+from streams.alerts.acknowledging import acknowledge_alerts
 from streams.alerts.alert import AlertChange
-from streams.alerts.answering import answer
 from streams.alerts.overview import Answer
 
 __all__ = ["AlertChange", "acknowledge", "open_alerts"]
@@ -35,4 +35,4 @@ def acknowledge(
     named = names_of(ids) or []
     if bool(named) == bool(zone or rule):
         raise UserError("give the ids of alerts, or else a zone or a rule")
-    return answer(settings_for(broker), named, zone, rule, by, false_alarm)
+    return acknowledge_alerts(settings_for(broker), named, zone, rule, by, false_alarm)

@@ -64,7 +64,7 @@ def alerts(
     if test is not None and dry_run:
         raise UserError("give --dry-run or --test, not both")
     if test is not None:
-        from streams.alerts.trial import send_test
+        from streams.alerts.channel_check import send_test
 
         print(send_test(read_rules(rules), test, rules), file=sys.stderr)
     elif source is not None:

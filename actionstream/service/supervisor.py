@@ -140,7 +140,7 @@ class Supervisor:
                 if self._retention and self._copier and self._is_filled:
                     with suppress(KafkaException):  # an overloaded machine can time out; the next round makes up
                         self._retention.trim_if_due(self._copier.checkpointed, time.monotonic())
-                self._tend(self._processes)
+                self._supervise(self._processes)
         except BaseException:
             self._has_ended = True
             raise
@@ -154,9 +154,9 @@ class Supervisor:
         if self._goes_on:
             log.warning("pausing for `erase`; the cameras go on, and nothing that they see meanwhile is lost")
         while self._goes_on and self._folder.pause_is_wanted:
-            self._tend([self._cameras])
+            self._supervise([self._cameras])
 
-    def _tend(self, processes: list[Process]) -> None:
+    def _supervise(self, processes: list[Process]) -> None:
         self._tell_watched()
         for process in processes:
             status = process.check()

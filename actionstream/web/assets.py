@@ -14,8 +14,8 @@ class Assets:
     def __init__(self) -> None:
         folder = Path(__file__).with_name("static")
         self._files = {path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.suffix in TYPES}
-        # Without these, the browser would find the first view's modules in several rounds of requests.
-        modules = sorted(self._imported("app.js") | self._imported("overview.js"))
+        # Without these, the browser would find these views' modules in several rounds of requests.
+        modules = sorted(self._imported("app.js") | self._imported("overview.js") | self._imported("day.js"))
         links = "".join(f'<link rel="modulepreload" href="static/{name}">' for name in modules)
         self._files["index.html"] = self._files["index.html"].replace(b"<!-- modules -->", links.encode())
 

@@ -1,6 +1,7 @@
 """Puts the page together and serves it."""
 
 import asyncio
+import gc
 import socket
 import sqlite3
 from collections.abc import AsyncIterator, Callable
@@ -21,8 +22,8 @@ from actionstream.web.model_catalog import ModelCatalog
 from actionstream.web.recordings import Conflict, Recordings
 from actionstream.web.review_routes import ReviewRoutes
 from actionstream.web.setup.routes import SetupRoutes
-from actionstream.web.setup.rules_file import RulesFile
-from actionstream.web.setup.site_file import SiteFile
+from actionstream.web.setup.rules_file import RulesEditor
+from actionstream.web.setup.site_file import SiteEditor
 from actionstream.web.store import Bounds, EventStore
 from actionstream.web.teach_routes import TeachRoutes
 from actionstream.web.token import page_token
@@ -56,7 +57,7 @@ def make_app(
     recordings, catalog = Recordings(folder / "recordings"), ModelCatalog(settings, folder / "models", store, trash)
     capture, trainer = Capture(settings, recordings.folder), Trainer(catalog)
     marked = Marks(settings, store, follower.buffer, catalog, (marks or folder / "marks").absolute())
-    site_file, rules_file = SiteFile(site) if site else None, RulesFile(rules) if rules else None
+    site_file, rules_file = SiteEditor(site) if site else None, RulesEditor(rules) if rules else None
 
     @web.middleware
     async def check_access(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -106,6 +107,7 @@ def make_app(
 
 def serve(app: web.Application, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Until Ctrl-C or SIGTERM."""
+    gc.freeze()  # what is imported stays, and looking through it for garbage slows large answers
     web.run_app(
         app, sock=listener, print=lambda _: on_ready(), access_log=None, shutdown_timeout=1, handler_cancellation=True
     )

@@ -12,7 +12,7 @@ from actionstream.web.alerts import Alerts
 from actionstream.web.days import week_of
 from actionstream.web.follower import TopicFollower
 from actionstream.web.model_catalog import ModelCatalog
-from actionstream.web.setup.site_file import SiteFile
+from actionstream.web.setup.site_file import SiteEditor
 from actionstream.web.store import EventStore
 from actionstream.web.zones import Zones
 from schemas.running_site import read_report
@@ -27,7 +27,7 @@ class ViewRoutes:
     store: EventStore
     alerts: Alerts
     catalog: ModelCatalog
-    site: SiteFile | None
+    site: SiteEditor | None
     has_rules: bool
 
     def routes(self) -> list[web.RouteDef]:
@@ -75,7 +75,8 @@ class ViewRoutes:
 
     async def week(self, request: web.Request) -> web.Response:
         asked = await forms.parse(request, forms.DayQuery)
-        known_us = await to_thread(self.store.zones) | self.zones.known_until_us()
-        zone = asked.zone
+        live_us = self.zones.known_until_us()
+        known_us = await to_thread(self.store.zones) | live_us
+        zone = asked.zone or min(live_us or known_us, key=str.casefold, default=None)
         days = await to_thread(week_of, self.store, zone, asked.day, asked.timezone, known_us.get(zone)) if zone else []
-        return web.json_response({"days": days, "zones": sorted(known_us, key=str.casefold)})
+        return web.json_response({"zone": zone, "days": days, "zones": sorted(known_us, key=str.casefold)})

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Protocol
 
 from streams.alerts.alert import Alert
-from streams.alerts.channels import Busy, ReceiverAway, Refused, Undelivered, Unheard
+from streams.alerts.channels import Busy, NoSubscriber, ReceiverAway, Refused, Undelivered
 from streams.alerts.state_file import REFUSALS_PER_ROUND, StateFile
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class DeliveryQueue(threading.Thread):
                 elif isinstance(error, Busy):
                     self._stopping.wait(min(max(error.wait_s, FIRST_DELAY_S), threading.TIMEOUT_MAX))
                 else:
-                    if not isinstance(error, Unheard):  # a new alert may be of a rule that has a listener
+                    if not isinstance(error, NoSubscriber):  # a new alert may be of a rule that has a listener
                         self._stopping.wait(FIRST_DELAY_S)
                     self._more.wait(max(delay_s * random.uniform(0.5, 1) - FIRST_DELAY_S, FIRST_DELAY_S / 2))
                     delay_s = min(delay_s * 2, LONGEST_DELAY_S)
@@ -72,13 +72,15 @@ class DeliveryQueue(threading.Thread):
 
         It begins with the oldest each time, so that the order is kept after an outage that looked like refusals.
         """
-        unheard: dict[str, Undelivered] = {}  # by rule
+        unsubscribed: dict[str, Undelivered] = {}  # by rule
         refusal: tuple[int, Undelivered] | None = None  # of the oldest, once the others may pass it
         while not self._stopping.is_set():
             if self._resending.is_set():
                 self._resending.clear()
                 self.store.release(self.channel)
-            parked = self.store.next_parked(self.channel, self._recipient, by_turn=bool(refusal), except_rules=unheard)
+            parked = self.store.next_parked(
+                self.channel, self._recipient, by_turn=bool(refusal), except_rules=unsubscribed
+            )
             if parked is None:
                 break
             number, alert = parked
@@ -89,13 +91,13 @@ class DeliveryQueue(threading.Thread):
                 self.delivered += 1
             elif isinstance(error, ReceiverAway):
                 self.store.hold(number)
-            elif isinstance(error, Unheard):
-                unheard[alert.rule] = error
+            elif isinstance(error, NoSubscriber):
+                unsubscribed[alert.rule] = error
             elif isinstance(error, Refused) and self.store.refused(number) >= REFUSALS_PER_ROUND and not refusal:
                 refusal = number, error
             else:
                 return error
-        return next(iter(unheard.values()), None)
+        return next(iter(unsubscribed.values()), None)
 
     def _send(self, alert: Alert) -> Undelivered | None:
         try:

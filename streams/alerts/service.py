@@ -131,13 +131,13 @@ class AlertService:
         evaluator.with_presence = readers.has_presence
         if readers.missed_status():
             evaluator.forget_clocks()
-        events = self._news(EVENT, batch.events, readers)
-        changes = self._news(PRESENCE, batch.presence, readers)
+        events = self._new_records(EVENT, batch.events, readers)
+        changes = self._new_records(PRESENCE, batch.presence, readers)
         # In a worker's backlog, an event can overtake the change that says who was there, or that sight was lost.
         if evaluator.is_backlog(events, time.monotonic()):
             more_events, more_changes = readers.read_stragglers()
-            events += self._news(EVENT, more_events, readers)
-            changes += self._news(PRESENCE, more_changes, readers)
+            events += self._new_records(EVENT, more_events, readers)
+            changes += self._new_records(PRESENCE, more_changes, readers)
         sent_us = min(now_us, max(map(appended_us, batch.presence), default=now_us))
         for record in in_order(changes, events):
             evaluator.on_record(record, sent_us)
@@ -153,12 +153,12 @@ class AlertService:
             self._resets = readers.resets
         return batch.caught_up
 
-    def _news[Record: (Event, Presence)](
+    def _new_records[Record: (Event, Presence)](
         self, codec: Codec[Record], messages: list[Message], readers: AlertReaders
     ) -> list[Record]:
-        return [record for record in decoded(codec, messages, readers.newer) if self._is_news(record)]
+        return [record for record in decoded(codec, messages, readers.newer) if self._is_new(record)]
 
-    def _is_news(self, record: Event | Presence) -> bool:
+    def _is_new(self, record: Event | Presence) -> bool:
         """An ignored replay is not remembered, so that it can be tried again with --include-replays."""
         time_us = record.start_us if isinstance(record, Event) else time_of(record)
         store = self._store
@@ -174,7 +174,7 @@ class AlertService:
     def _step(self, tick_zones: bool, tick_lives: bool) -> None:
         evaluator, lives = self._evaluator, self._lives
         if self._is_due("look", LOOK_S):
-            self._look()
+            self._follow_edits()
         is_tick = tick_lives and self._is_due("tick", TICK_S)
         if is_tick and tick_zones:
             evaluator.tick(_now_us(), time.monotonic())
@@ -185,10 +185,10 @@ class AlertService:
                 lives.acknowledge(alert_id, answer.by, answer.false_alarm, _now_us())
         if is_tick:
             lives.tick(_now_us())
-        has_news = bool(lives.changed)
-        if has_news or self._resent or self._is_due("save", SAVE_S):
+        has_changes = bool(lives.changed)
+        if has_changes or self._resent or self._is_due("save", SAVE_S):
             self._save()
-        if has_news or (is_tick and (self._overview.active_rules or evaluator.room_changes != self._room_changes)):
+        if has_changes or (is_tick and (self._overview.active_rules or evaluator.room_changes != self._room_changes)):
             self._show()
         if self._is_due("report", REPORT_S):
             self._report(running=True)
@@ -207,7 +207,7 @@ class AlertService:
         for ending in self._evaluator.take_endings():
             self._lives.end(ending, _now_us())
 
-    def _look(self) -> None:
+    def _follow_edits(self) -> None:
         evaluator = self._evaluator
         self._take_outcomes()  # under the rules that raised them
         if (site := self._watched()) != self._site:

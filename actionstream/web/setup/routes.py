@@ -8,15 +8,15 @@ from aiohttp import web
 
 from actionstream.web.forms import parse
 from actionstream.web.setup import camera_trial, forms
-from actionstream.web.setup.rules_file import RulesFile
-from actionstream.web.setup.site_file import SiteFile
+from actionstream.web.setup.rules_file import RulesEditor
+from actionstream.web.setup.site_file import SiteEditor
 from schemas.errors import UserError
 
 
 @dataclass
 class SetupRoutes:
-    site: SiteFile | None
-    rules: RulesFile | None
+    site: SiteEditor | None
+    rules: RulesEditor | None
 
     def routes(self) -> list[web.RouteDef]:
         return [

@@ -12,15 +12,15 @@ from actionstream.web.setup.toml_text import Change
 from schemas.errors import UserError
 from schemas.site import Camera
 from schemas.text import read_text
+from streams.alerts.channel_check import send_test
 from streams.alerts.channels import CHANNELS
 from streams.alerts.misspellings import unknown_names
 from streams.alerts.rules import Rules, check_rules
-from streams.alerts.trial import send_test
 
 KIND = "rules file"
 
 
-class RulesFile:
+class RulesEditor:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._changing = threading.Lock()

@@ -18,7 +18,7 @@ KIND = "site file"
 _DEFAULTS = {"certificate": "", "input": "video", "rotate": 0, "exclude": [], "include": []}
 
 
-class SiteFile:
+class SiteEditor:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.problem: str | None = None

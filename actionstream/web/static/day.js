@@ -2,8 +2,7 @@
 
 import { get, query, repeat } from "./api.js";
 import { attempt, card, emptyState, field, fill, h, named, offer, show, svg, table } from "./dom.js";
-import { SECOND, breakable, hoursAndMinutes, minuteOfDay, timeOfDay } from "./format.js";
-import { isoDay } from "./review-filters.js";
+import { SECOND, breakable, hoursAndMinutes, isoDay, minuteOfDay, timeOfDay } from "./format.js";
 
 const STATES = {
   walking: "Walking",
@@ -33,7 +32,7 @@ export function dayView({ values, signal, watchOverview }) {
   const [problem, main, week, nothing] = [h("div"), h("div.stack"), h("div.week"), h("div")];
   const picker = h("div.row.day-picker", {}, field("Zone", zone), field("Day", date), step(-1, "Day before", "‹"), step(1, "Day after", "›"));
   const layout = h("div.page", { hidden: true }, picker, problem, h("div.columns.day", {}, main, card("The week", week)));
-  let chosen, last, days = [], asked = 0, live = [], stored = [];
+  let chosen, last, days = [], asked = 0, live = [], stored = null;
 
   function choose(day) {
     chosen = day > today() ? today() : day;
@@ -48,32 +47,33 @@ export function dayView({ values, signal, watchOverview }) {
   }
 
   async function load() {
-    const turn = ++asked, name = zone.value;
-    const answer = await get("week", { zone: name || null, day: last, timezone: fullDate.resolvedOptions().timeZone });
+    const turn = ++asked, timezone = fullDate.resolvedOptions().timeZone;
+    const answer = await get("week", { zone: zone.value || values.zone, day: last, timezone }).finally(() => (stored ??= []));
     if (turn !== asked) return;
     [days, stored] = [answer.days, answer.zones];
-    offerZones();
-    if (!name) return;
+    offerZones(answer.zone);
+    if (!answer.zone) return;
     const day = days.find((each) => each.day === chosen);
     show(main, day, () => dayReport(day));
     show(week, [days, chosen], () => days.map((each) => weekRow(each, each.day === chosen, () => choose(each.day))));
   }
 
-  function offerZones() {
-    const [names, before] = [[...new Set([...live, ...stored])], zone.value];
+  /** `loaded` is the zone whose week has just come. Without one in the address, the server chooses it. */
+  function offerZones(loaded) {
+    const [names, before] = [[...new Set([...live, ...stored])], zone.value || loaded];
     offer(zone, named(names), before || values.zone);
     layout.hidden = !zone.value;
     fill(nothing, !zone.value && emptyState("No day to show yet", "Each zone's day appears here once its cameras and a worker run."));
-    if (zone.value !== before) change();
+    if (zone.value && zone.value !== before) change();
   }
 
   choose(/^\d{4}-\d\d-\d\d$/.test(values.day) && !Number.isNaN(+noon(values.day)) ? values.day : today());
   repeat(signal, REFRESH_MS, load);
   watchOverview(({ zones }) => {
     const names = zones.filter((each) => !each.replayed).map((each) => each.name);
-    if (names.join() === live.join()) return;
+    if (names.join() === live.join() && zone.value) return;
     live = names;
-    offerZones();
+    if (stored) offerZones(); // not before the first answer, or the same week would be asked for twice
   });
   return [nothing, layout];
 }
@@ -83,7 +83,8 @@ const share = (day, time) => (time - day.start_us) / (day.end_us - day.start_us)
 /** The spans so far. The rest of today is neither known nor unknown. */
 function pastSpans(day) {
   const now = Date.now() * 1000;
-  return day.timeline.filter((span) => span.start_us < now).map((span) => ({ ...span, end_us: Math.min(span.end_us, now) }));
+  const spanOf = ([start_us, end_us, state, people, areas]) => ({ start_us, end_us: Math.min(end_us, now), state, people, areas });
+  return day.timeline.map(spanOf).filter((span) => span.start_us < now);
 }
 
 /** One shape for each state, however many spans there are. Outlines keep the shortest visible. */
@@ -103,7 +104,7 @@ function markers(day) {
   return h("div.markers", {}, day.moments.map(marker));
 }
 
-const knownAtAll = (day) => day.timeline.some((span) => span.state !== "unknown");
+const knownAtAll = (day) => day.timeline.some(([, , state]) => state !== "unknown");
 const secondsOf = (spans, state) => spans.reduce((sum, span) => sum + (span.state === state) * (span.end_us - span.start_us), 0) / SECOND;
 
 function dayReport(day) {

@@ -6,13 +6,14 @@ import { h } from "./dom.js";
 export const SECOND = 1e6;
 
 const formatter = (options) => {
-  const format = new Intl.DateTimeFormat(undefined, options);
-  return (time) => format.format(time / 1000);
+  let format; // slow to make, and few views need them all
+  return (time) => (format ??= new Intl.DateTimeFormat(undefined, options)).format(time / 1000);
 };
 export const timeOfDay = formatter({ timeStyle: "medium" });
 export const minuteOfDay = formatter({ timeStyle: "short" });
 export const day = formatter({ dateStyle: "medium" });
 export const moment = formatter({ dateStyle: "medium", timeStyle: "medium" });
+export const isoDay = (date) => new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;

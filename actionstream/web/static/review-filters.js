@@ -1,12 +1,10 @@
 // Review's filters, and the query that they stand for.
 
 import { field, h, named, offer } from "./dom.js";
-import { percent } from "./format.js";
+import { isoDay, percent } from "./format.js";
 
 const CONFIDENCES = [["", "Any"], ...[0.5, 0.7, 0.8, 0.9, 0.95].map((least) => [`${least}`, `${percent(least)} or more`])];
 const SOURCES = [["", "Live and replays"], ["false", "Live only"], ["true", "Replays only"]];
-
-export const isoDay = (date) => new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 
 /** Two fields, because one for both has no value until both are filled in. */
 function dateAndTime(title, value = "") {

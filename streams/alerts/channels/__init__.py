@@ -34,7 +34,7 @@ class Busy(Undelivered):
         self.wait_s = wait_s
 
 
-class Unheard(Undelivered):
+class NoSubscriber(Undelivered):
     """Nobody listens for this rule's alerts now. Somebody may for those of another rule."""
 
 

@@ -21,7 +21,7 @@ from schemas.text import explain
 from schemas.tls import client_context
 from streams.alerts import home_assistant
 from streams.alerts.alert import Alert, ShortText
-from streams.alerts.channels import TIMEOUT_S, BaseChannel, ReceiverAway, Refused, Secret, Undelivered, Unheard
+from streams.alerts.channels import TIMEOUT_S, BaseChannel, NoSubscriber, ReceiverAway, Refused, Secret, Undelivered
 from streams.alerts.names import listed, matches
 from streams.alerts.overview import Answer, Listener, Overview
 
@@ -173,7 +173,7 @@ class Connection:
             raise Undelivered("the broker did not answer")
         if (reason := self.reasons.get(sent.mid)) is not None:
             if reason.value == NO_SUBSCRIBERS:
-                raise Unheard(f"nobody subscribes to {topic}")
+                raise NoSubscriber(f"nobody subscribes to {topic}")
             raise Refused(f"the broker refused the message: {reason}")
 
     @staticmethod

@@ -9,6 +9,7 @@ from actionstream.service.planning import cameras_job, rules_file
 from schemas.errors import UserError
 from schemas.site import parse_site
 from streams.alerts.rules import read_rules
+from streams.edited_file import FileWatcher
 from tests.actionstream.service.sites import camera_table, command
 from tests.brokers import run
 
@@ -69,7 +70,10 @@ def test_a_mistake_stops_a_start_unless_the_running_site_had_refused_it(folder):
     job.site.path.write_text("[zones.hall")
     with pytest.raises(UserError, match="not valid TOML"):
         cameras_job("Home.TOML", folder)
-    assert "not valid TOML" in job.site.judge(job.text, lambda text: parse_site(text, job.site.path))[1]
+    watcher = FileWatcher(job.site, job.text)
+    while not watcher.apply_edit(lambda text: parse_site(text, job.site.path)):
+        pass
+    assert "not valid TOML" in watcher.refusal
     assert cameras_job("Home.TOML", folder) == job
     job.site.path.write_text("[zones.hal")
     with pytest.raises(UserError, match="not valid TOML"):

@@ -1,5 +1,6 @@
 """Teach in a real browser."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -56,7 +57,7 @@ def test_watch_label_train_publish_and_roll_back(memory_kafka, start_worker, sit
     page.get_by_role("link", name="Done").click()
     page.get_by_label("Options").fill("effort = 0,2")
     page.get_by_role("button", name="Train", exact=True).click()
-    sees(page, "Preparing examples")
+    expect(page.locator(".progress:visible")).to_contain_text(re.compile(r"\w.* · 0:"))  # a stage can be over unseen
     expect(page.get_by_text("100% right on data left out")).to_be_visible(timeout=280_000)
     press(page, "Name")
     page.get_by_label("Name of model").fill("Stars")
@@ -111,8 +112,8 @@ def test_labels_outlast_failed_saves_reloads_and_other_editors(shared_site, page
     page.get_by_role("link", name="Done").click()
     expect(page.get_by_text("labels not saved yet")).to_be_visible()
     expect(page.get_by_role("button", name="Train", exact=True)).to_be_disabled()
-    page.unroute("**/api/labels")
     page.locator("li", has_text="labels not saved yet").get_by_role("link", name="Label").click()
+    page.unroute("**/api/labels")  # no sooner, or the next try could save them and take that text away
     mine = [Label(1, 2, "hop", 90), Label(2, 3, "skip"), Label(3, 5, "hop", 90)]
     saved_as(*mine)
 
@@ -248,9 +249,10 @@ def test_teach_remembers_explains_and_restores(shared_site, page, labelled):
 
     press(page.locator("li", has=tick), "Delete")
     expect(tick).to_have_count(0)
-    assert not labelled.exists()
+    wait_until(lambda: not labelled.exists())  # the list can be read between the moves of the two files
     press(page, "Restore")
     expect(tick).to_be_visible()
+    wait_until(labelled.exists)
     assert read_labels(labelled) == SPANS
 
 

@@ -56,8 +56,8 @@ def test_a_state_is_carried_across_a_gap_only_if_nothing_was_lost(store, log, la
     gaps.store_gaps(1)
     add_presence(store, later)
     gaps.store_gaps(AWAIT_CHANGES_S)
-    spans = [each for each in week_of(store, "hall", DAY, UTC, at(50))[-1]["timeline"] if each["state"] != "unknown"]
-    assert [(each["state"], (each["end_us"] - each["start_us"]) / 60e6) for each in spans] == expected
+    spans = [each for each in week_of(store, "hall", DAY, UTC, at(50))[-1]["timeline"] if each.state != "unknown"]
+    assert [(each.state, (each.end_us - each.start_us) / 60e6) for each in spans] == expected
 
 
 def test_summary_and_mark_reach_what_only_the_page_of_a_running_site_still_has(

@@ -1,6 +1,8 @@
 """From an empty `actionstream run` to an acknowledged fall, in a real browser."""
 
 import tomllib
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -98,5 +100,6 @@ def test_a_room_is_set_up_and_its_fall_is_acknowledged_with_no_file_edited(spawn
     sees(page, "No open alert")
     wait_until(lambda: [each["rule"] for each in hook.bodies] == ["test", "fall"])
     pictures = (b"\xff\xd8\xff\xe0", b"data:image")
-    files = [path.read_bytes() for path in site.folder.rglob("*") if path.is_file()]
-    assert not any(start in data for data in files for start in pictures)
+    for path in filter(Path.is_file, site.folder.rglob("*")):
+        with suppress(FileNotFoundError):  # the running site replaces its report
+            assert not any(start in path.read_bytes() for start in pictures)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actionstream.web.setup.forms import CameraForm, TableForm
-from actionstream.web.setup.rules_file import RulesFile
-from actionstream.web.setup.site_file import SiteFile
+from actionstream.web.setup.rules_file import RulesEditor
+from actionstream.web.setup.site_file import SiteEditor
 from actionstream.web.setup.toml_text import changed_text
 from schemas.errors import UserError
 
@@ -63,7 +63,7 @@ def test_any_value_can_be_set_in_any_style_and_every_comment_stays(text, changes
 @pytest.fixture
 def site(tmp_path):
     (path := tmp_path / "site.toml").write_text(SITE)
-    return SiteFile(path)
+    return SiteEditor(path)
 
 
 def test_an_edit_changes_its_own_lines_and_no_others(site):
@@ -91,7 +91,7 @@ def test_a_file_keeps_its_mode_its_line_ends_and_its_link(site, tmp_path):
     site.path.write_bytes(SITE.replace("\n", "\r\n").encode("utf-8-sig"))
     site.path.chmod(0o640)
     (link := tmp_path / "link.toml").symlink_to(site.path)
-    SiteFile(link).save(CameraForm(zone="hall", name="north", rotate=90))
+    SiteEditor(link).save(CameraForm(zone="hall", name="north", rotate=90))
     data = site.path.read_bytes()
     assert (link.is_symlink(), site.path.stat().st_mode & 0o777) == (True, 0o640)
     assert b"rotate = 90\r\n" in data
@@ -116,7 +116,7 @@ def test_a_wrong_camera_changes_nothing(site, fields, cause):
 
 
 def test_rules_are_checked_before_they_are_written_and_no_secret_is_shown(site, tmp_path):
-    rules = RulesFile(tmp_path / "rules.toml")
+    rules = RulesEditor(tmp_path / "rules.toml")
     rules.save("rules", TableForm(name="fall", new=True, values={"actions": ["fall"]}))
     secrets = {"webhook": "https://user:secret@hook.example/secret", "secret": "whsec_c2VjcmV0"}
     rules.save("channels", TableForm(name="desk", new=True, values=secrets))

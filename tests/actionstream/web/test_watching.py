@@ -151,6 +151,7 @@ def test_each_person_has_one_colour_in_every_camera(site, page):
         page.goto(f"{site.address}#live?zone=lounge")
         expect(page.locator(".person")).to_have_text(["1standing", "9sitting, in sofa"])
         colours = page.locator(".person b").evaluate_all("all => all.map((b) => getComputedStyle(b).backgroundColor)")
+        expect(page.locator(".wall canvas")).to_have_count(2)  # `all` does not wait
         canvases = page.locator(".wall canvas").all()
 
         def places():
@@ -285,11 +286,11 @@ def test_alerts_sound_play_back_and_are_answered_on_a_phone(site, page):
     assert [(each.reported, each.verdict) for each in list_marks(site.folder / "marks")] == [("fall", "wrong")]
     answered = {"sequence": 1, "state": "acknowledged", "false_alarm": True}
     report(site.settings, alerts[0].model_copy(update=answered), problem="the edited rules were refused")
+    sees(page, "edited rules were refused")  # at once, since a report is out of date after 15 s
     expect(page.locator("dialog")).to_contain_text("marked as false")
     press(page, "Close")
     expect(items).to_have_count(1)
     expect(page.locator("#alarm")).to_be_hidden()
-    sees(page, "edited rules were refused")
 
     report(site.settings, running=False)
     sees(page, "No rules are running")
@@ -322,7 +323,11 @@ def test_a_day_has_its_totals_its_timeline_and_its_week(site, page):
     asked = {"zone": "flat", "day": day.date(), "timezone": "Europe/Berlin"}
     wait_until(lambda: (last := site.get("week", **asked)["days"][-1])["falls"] and last["blind_s"])
 
-    page.goto(f"{site.address}#day?zone=flat")
+    with page.expect_response("**/api/week?*") as first:
+        page.goto(f"{site.address}#day")
+    expect(page.get_by_label("Zone")).to_have_value(first.value.json()["zone"] or "")
+
+    page.goto(f"{site.url}#day?zone=flat")
     sees(page, "Nothing is known of this day")
     expect(page.locator(".week button")).to_have_count(7)
     page.locator(".week button", has_text="1 fall").click()

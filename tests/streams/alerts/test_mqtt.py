@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from streams.alerts import delivery
-from streams.alerts.channels import Refused, Undelivered, Unheard, mqtt, parse_channel
+from streams.alerts.channels import NoSubscriber, Refused, Undelivered, mqtt, parse_channel
 from streams.alerts.dispatch import Dispatcher
 from streams.alerts.overview import Answer, Listener, Overview, ZoneState
 from streams.alerts.rules import check_rules
@@ -85,7 +85,7 @@ def test_tls_a_password_and_a_forbidden_topic(mosquitto, tmp_path):
     mosquitto.start(f"certfile {certificate}\nkeyfile {key}\npassword_file {passwords}\nacl_file {acl}")
     login = {"mqtt": mosquitto.url.replace("mqtt:", "mqtts:"), "username": "me", "password": "p@ss/word"}
     with opened(**login, ca_file=certificate) as channel:
-        wait_until(lambda: isinstance(fault_of(channel), Unheard))  # the broker took it
+        wait_until(lambda: isinstance(fault_of(channel), NoSubscriber))  # the broker took it
     with opened(**login, ca_file=certificate, topic="forbidden") as channel:
         wait_until(lambda: isinstance(fault_of(channel), Refused))
     with opened(**login | {"password": "wrong"}, ca_file=certificate) as channel:

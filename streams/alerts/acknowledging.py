@@ -18,7 +18,7 @@ CONFIRMATION_S = 5.0
 
 
 @dataclass
-class _Feed:
+class _LatestAlerts:
     reader: Reader
     latest: dict[str, AlertChange] = field(default_factory=dict)
 
@@ -40,7 +40,7 @@ class _Feed:
         return found[0]
 
 
-def answer(
+def acknowledge_alerts(
     settings: Settings, ids: Sequence[str], zone: str | None, rule: str | None, by: str, false_alarm: bool
 ) -> list[AlertChange]:
     """The alerts of these `ids` or, with none, the unacknowledged ones of this zone and rule, as they are afterwards.
@@ -49,7 +49,7 @@ def answer(
     """
     connect(settings, settings.topics.alerts)
     with Reader(settings, settings.topics.alerts, from_start=True) as reader:
-        known = _Feed(reader, feed.latest_changes(reader.backlog()))
+        known = _LatestAlerts(reader, feed.latest_changes(reader.backlog()))
         waiting = (each for each in known.latest.values() if each.state == "raised")
         chosen = list(dict.fromkeys(map(known.find, ids))) or Answer(zone=zone, rule=rule).alerts_among(waiting)
 

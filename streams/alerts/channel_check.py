@@ -7,7 +7,7 @@ from pathlib import Path
 
 from schemas.errors import UserError
 from streams.alerts.alert import Alert
-from streams.alerts.channels import Undelivered, Unheard
+from streams.alerts.channels import NoSubscriber, Undelivered
 from streams.alerts.rules import Rules
 
 
@@ -28,7 +28,7 @@ def send_test(rules: Rules, channel_name: str, path: Path) -> str:
         for number, recipient in enumerate(recipients, 1):
             try:
                 recipient.send(alert)
-            except Unheard as error:  # those who listen for a real rule need not listen for this one
+            except NoSubscriber as error:  # those who listen for a real rule need not listen for this one
                 outcome += f", but {error}"
             except Undelivered as error:
                 faults.append(f"recipient {number}: " * (len(recipients) > 1) + str(error))
