@@ -70,7 +70,7 @@ window.opened = new Promise(function look(resolve, reject) {
 """
 
 
-def _fill_store(path: Path) -> None:
+def fill_store(path: Path) -> None:
     rng, store, last_us = random.Random(0), EventStore(path, Bounds(EVENTS, 90, 1000)), now_us()
     names = [camera.name for camera in CAMERAS]
 
@@ -190,7 +190,7 @@ def _measure(url: str, pid: int, quick: bool) -> list[Row]:
 def run(quick: bool = False) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder, in_memory_broker() as address:
         connect(settings := Settings.model_construct(broker=address))
-        _fill_store(Path(folder, STORE_FILE))
+        fill_store(Path(folder, STORE_FILE))
         command = [sys.executable, "-m", "actionstream", "web", "--port", "0", "--data", folder]
         others = {name: value for name, value in os.environ.items() if not name.startswith("ACTIONSTREAM_")}
         others["ACTIONSTREAM_WEB_TOKEN"] = TOKEN
