@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from actionstream.api.following import Event, Presence, follow, follow_presence
     from actionstream.api.frames import FrameRecognizer
     from actionstream.api.looks import Look, Looks, Person, people, people_in_each
-    from actionstream.api.marking import Mark, mark, mark_missed, read_marks, unmark
+    from actionstream.api.marking import mark, mark_missed
+    from actionstream.api.marks import Mark, read_marks, unmark
     from actionstream.api.retraining import RetrainedModel, retrain
     from actionstream.api.summaries import DaySummary, summary
     from actionstream.api.tracks import JOINTS, TrackArrays, Tracks, read_tracks
@@ -29,7 +30,8 @@ else:
         "actionstream.api.following": ("Event", "Presence", "follow", "follow_presence"),
         "actionstream.api.frames": ("FrameRecognizer",),
         "actionstream.api.looks": ("Look", "Looks", "Person", "people", "people_in_each"),
-        "actionstream.api.marking": ("Mark", "mark", "mark_missed", "read_marks", "unmark"),
+        "actionstream.api.marking": ("mark", "mark_missed"),
+        "actionstream.api.marks": ("Mark", "read_marks", "unmark"),
         "actionstream.api.retraining": ("RetrainedModel", "retrain"),
         "actionstream.api.summaries": ("DaySummary", "summary"),
         "actionstream.api.tracks": ("JOINTS", "TrackArrays", "Tracks", "read_tracks"),

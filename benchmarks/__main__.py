@@ -3,6 +3,7 @@
 import ast
 import multiprocessing
 import sys
+import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -32,12 +33,14 @@ def main(
     failed = False
     for topic in chosen or known:
         print(f"measuring {topic}", file=sys.stderr)
+        began_s = time.monotonic()
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             try:
                 sections[topic] = process.submit(rows_of, topic, quick).result()
             except Exception as error:  # the others' figures are still worth having
                 traceback.print_exc()
                 sections[topic], failed = [(f"failed: {error!r}", "", "", "")], True
+        print(f"{topic} took {time.monotonic() - began_s:.0f} s", file=sys.stderr)
     show(sections.items())
     sys.exit(failed)
 

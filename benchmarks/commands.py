@@ -74,6 +74,7 @@ CASES = {
     "actionstream.recognize('session')": VIDEO,
     "actionstream.people('session').to_dataframe()": VIDEO,
     "recognize hall.avro": RECORDING,
+    "people hall.avro": RECORDING,
     "people hall.avro --json": RECORDING,
     "summary hall.avro": RECORDING,
     "evaluate hall.avro": RECORDING,

@@ -43,7 +43,6 @@ SCENES = [
     Scene("resting/190.mp4", 1, 60),  # an empty room
     Scene("resting/190.mp4", 37, 39),  # somebody comes in, lies down and gets up
 ]
-LOOP_S = sum(scene.played_s + scene.held_s for scene in SCENES)
 
 
 class Sample(NamedTuple):
@@ -64,13 +63,13 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
     yield from (noisy[number % len(noisy)] for number in range(scene.held_s * FPS))
 
 
-def film(path: Path, seconds: float) -> None:
+def film(path: Path, seconds: float, scenes: list[Scene] = SCENES) -> None:
     """Encodes the scenes once, and repeats their packets."""
     with av.open(path, "w") as file:
         options = {"preset": "ultrafast", "crf": "26", "bf": "0", "g": str(2 * FPS), "threads": "1"}
         stream = file.add_stream("libx264", FPS, options, width=320, height=240)
         encoded = []
-        for number, picture in enumerate(picture for scene in SCENES for picture in pictures(scene)):
+        for number, picture in enumerate(picture for scene in scenes for picture in pictures(scene)):
             if number >= seconds * FPS:
                 break
             frame = av.VideoFrame.from_ndarray(picture, format="bgr24")

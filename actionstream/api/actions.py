@@ -5,8 +5,9 @@ from dataclasses import astuple, fields
 from functools import partial
 from typing import TYPE_CHECKING
 
-from actionstream.api.arguments import ModelLike, Names, Sources, model_of, names_of, sources_of, user_errors
+from actionstream.api.arguments import Names, Sources, names_of, sources_of, user_errors
 from actionstream.api.display import BLUE, Displayable, draw_timeline
+from actionstream.api.model_argument import ModelLike, model_of
 from actionstream.inputs.several import Result, all_items, open_inputs, run_on_each
 from actionstream.offline.recognizing import Action, actions_in
 

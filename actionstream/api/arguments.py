@@ -4,11 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
-from models.registry import load_recognizer, starter_model
 from schemas.errors import UserError, error_text
-from schemas.model_file import Model, read_model
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -17,17 +14,6 @@ Sources = PathLike | int | Iterable[PathLike]
 Names = str | Iterable[str]
 StageProgress = Callable[[str, float], None]
 """Told a stage's name, and the share of it that is done."""
-
-
-@runtime_checkable
-class HasModel(Protocol):
-    """What `train` returns."""
-
-    @property
-    def model(self) -> Model: ...
-
-
-ModelLike = PathLike | Model | HasModel
 
 
 @contextmanager
@@ -74,14 +60,3 @@ def options_of(given: Mapping[str, object] | None) -> dict[str, str]:
     return {
         name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in (given or {}).items()
     }
-
-
-def model_of(given: ModelLike) -> Model:
-    """A model that is known to run here."""
-    if isinstance(given, Model | HasModel):
-        model = given if isinstance(given, Model) else given.model
-    else:
-        path = path_of(given, "a model")
-        model = starter_model() if str(path) == "starter" and not path.exists() else read_model(path)
-    load_recognizer(model)
-    return model

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 from threadpoolctl import threadpool_limits
 
 from actionstream.api.arguments import (
-    ModelLike,
     Names,
     PathLike,
     Paths,
     StageProgress,
-    model_of,
     names_of,
     options_of,
     path_of,
@@ -22,6 +20,7 @@ from actionstream.api.arguments import (
     user_errors,
 )
 from actionstream.api.display import Displayable, dataframe
+from actionstream.api.model_argument import ModelLike, model_of
 from actionstream.evaluation import conditions, figures, runs, tables
 from actionstream.inputs.datasets import find_inputs, training_takes
 from actionstream.inputs.groups import assign_groups, warn_of_split_cameras

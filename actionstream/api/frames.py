@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from actionstream.api.actions import Actions
-from actionstream.api.arguments import ModelLike, Names, model_of, names_of, user_errors
+from actionstream.api.arguments import Names, names_of, user_errors
+from actionstream.api.model_argument import ModelLike, model_of
 from actionstream.api.pixels import FORMATS, Pixels, frame_of
 from actionstream.offline.recognizing import actions_of
 from models.engine import Engine

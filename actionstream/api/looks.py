@@ -67,13 +67,22 @@ def people(
     finder: str | None = None,
     video: PathLike | None = None,
     overwrite: bool = False,
+    outlines: bool = True,
 ) -> Looks:
     """Who is where in videos, sessions, site files or recordings. A live input is read until Ctrl-C.
 
     With `video` it draws what it sees in that file; for several inputs, in a file each in that folder.
+    `outlines=False` leaves each outline empty, and is much faster on a recording.
     """
     results = people_in_each(
-        input, cameras=cameras, input_kind=input_kind, finder=finder, video=video, overwrite=overwrite, keep_going=False
+        input,
+        cameras=cameras,
+        input_kind=input_kind,
+        finder=finder,
+        video=video,
+        overwrite=overwrite,
+        outlines=outlines,
+        keep_going=False,
     )
     return Looks(look for look in all_items(results) if look.state != "ended")
 
@@ -86,6 +95,7 @@ def people_in_each(
     finder: str | None = None,
     video: PathLike | None = None,
     overwrite: bool = False,
+    outlines: bool = True,
     keep_going: bool = True,
 ) -> Generator[Result[Look]]:
     """Like `people`, but gives a result for each input, whose `items` come as they are found.
@@ -95,4 +105,4 @@ def people_in_each(
     with user_errors():
         sources, output = sources_of(input), None if video is None else path_of(video, "the video")
         inputs = open_inputs(sources, names_of(cameras), input_kind, finder, keep_going)
-        yield from looks_in_each(inputs, sources, output, overwrite)
+        yield from looks_in_each(inputs, sources, output, overwrite, outlines)

@@ -1,13 +1,14 @@
-"""`mark`, `mark_missed`, `read_marks` and `unmark`."""
+"""`mark` and `mark_missed`."""
 
 import re
 from datetime import datetime
-from pathlib import Path
 from typing import Literal
 
-from actionstream.api.arguments import ModelLike, PathLike, model_of, path_of, text_of, user_errors
+from actionstream.api.arguments import PathLike, text_of, user_errors
+from actionstream.api.marks import marks_folder
+from actionstream.api.model_argument import ModelLike, model_of
 from actionstream.inputs.opening import open_input
-from actionstream.marking.folder import add_mark, event_at, list_marks, remove_mark
+from actionstream.marking.adding import add_mark, event_at
 from actionstream.marking.history import FileHistory, History, LiveHistory
 from actionstream.offline.recognizing import Action
 from schemas.errors import UserError
@@ -18,7 +19,7 @@ from schemas.records import SECOND_US, Event
 from schemas.settings import load_settings
 from schemas.times import parse_time
 
-__all__ = ["Mark", "mark", "mark_missed", "read_marks", "unmark"]
+__all__ = ["mark", "mark_missed"]
 
 Moment = str | float | datetime
 """With an input, the time from its start. Otherwise ISO 8601, a time of day or Unix seconds."""
@@ -75,7 +76,7 @@ def mark(
     if expected not in (None, found.action):
         raise UserError(f"this model finds {found.action} there, not {expected}: give the one that `recognize` had")
     truth = found.action if verdict == "right" else truth
-    return add_mark(_folder(marks), history, found.zone, found.start_us, found.end_us, truth, found)
+    return add_mark(marks_folder(marks), history, found.zone, found.start_us, found.end_us, truth, found)
 
 
 @user_errors()
@@ -103,22 +104,7 @@ def mark_missed(
         start_us, end_us, history = _time_us(start), _time_us(end), LiveHistory(load_settings())
     if zone is None:
         raise UserError("say where it was with --zone" + ", or in which file with --in" * (input is None))
-    return add_mark(_folder(marks), history, zone, start_us, end_us, truth, None)
-
-
-@user_errors()
-def read_marks(marks: PathLike = "marks") -> list[Mark]:
-    return list_marks(_folder(marks))
-
-
-@user_errors()
-def unmark(mark: Mark | str, *, marks: PathLike = "marks") -> None:
-    """Deletes a mark, which may be given by its id, and its recording."""
-    remove_mark(_folder(marks), mark.id if isinstance(mark, Mark) else mark)
-
-
-def _folder(marks: PathLike) -> Path:
-    return path_of(marks, "the folder of marks")
+    return add_mark(marks_folder(marks), history, zone, start_us, end_us, truth, None)
 
 
 def _file_history(

@@ -7,25 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import threadpool_limits
 
-from actionstream.api.arguments import (
-    ModelLike,
-    PathLike,
-    Paths,
-    StageProgress,
-    model_of,
-    options_of,
-    path_of,
-    sources_of,
-    user_errors,
-)
+from actionstream.api.arguments import PathLike, Paths, StageProgress, options_of, path_of, sources_of, user_errors
 from actionstream.api.display import BAR_HEIGHT, BLUE, ORANGE, name_rows
+from actionstream.api.model_argument import ModelLike, model_of
 from actionstream.api.training import TrainedModel
 from actionstream.evaluation import tables
 from actionstream.evaluation.changes import mistakes_only_of
 from actionstream.evaluation.figures import Figures, figures_of
 from actionstream.inputs.datasets import find_inputs
 from actionstream.inputs.marked import MarkedInput
-from actionstream.marking.folder import list_marks
+from actionstream.marking.listing import list_marks
 from actionstream.offline.retraining import NEW, RUNNING, retrain_on
 from actionstream.offline.training import check_output, save_model
 from schemas.errors import UserError

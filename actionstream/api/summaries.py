@@ -21,6 +21,7 @@ from streams.summary import NIGHT, DaySummary, midnight_us, summarize
 __all__ = ["DaySummary", "summary"]
 
 DAYS = 7
+STATUS_US = 60 * SECOND_US  # of an input, only each zone's first and last status matter
 PathLike = str | os.PathLike[str]
 When = str | date | datetime
 
@@ -101,7 +102,7 @@ def _history_of(input: PathLike, zones: list[str] | None, start_us: int) -> tupl
     history = History([], [], {})
     with user_errors():
         source = open_input(text_of(input, "the input"))
-        for record in worker_records(source, None, start_us):
+        for record in worker_records(source, None, start_us, STATUS_US):
             if not matches(zones, record.zone):
                 continue
             if isinstance(record, Event):

@@ -84,7 +84,7 @@ def alerts(
 def _dry_run_of_input(
     rules: Rules, name: str, model: Path | None, start: str | None, finder: str | None
 ) -> Iterable[Alert]:
-    from actionstream.api.arguments import model_of
+    from actionstream.api.model_argument import model_of
     from actionstream.inputs.opening import open_input
     from actionstream.offline.worker_records import worker_records
     from schemas.records import SECOND_US

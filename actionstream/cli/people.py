@@ -1,6 +1,5 @@
 """The `people` command."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,13 +30,21 @@ def people(
 ) -> None:
     """Print who came and left in each input, and when a camera could not see, with no broker."""
     results = actionstream.people_in_each(
-        sources, cameras=cameras, input_kind=input and input.value, finder=finder, video=video, overwrite=overwrite
+        sources,
+        cameras=cameras,
+        input_kind=input and input.value,
+        finder=finder,
+        video=video,
+        overwrite=overwrite,
+        outlines=as_json,
     )
     print_results(results, _json_lines if as_json else _text_lines, len(sources) > 1, as_json, "Nobody was seen.")
 
 
 def _json_lines(result: Result[Look]) -> Iterator[str]:
-    return (json.dumps(look.as_dict()) for look in result.items if look.state != "ended")
+    from pydantic_core import to_json  # it writes numbers several times as fast as the json module
+
+    return (to_json(look.as_dict(), ensure_ascii=True).decode() for look in result.items if look.state != "ended")
 
 
 def _text_lines(result: Result[Look]) -> Iterator[str]:

@@ -21,6 +21,8 @@ from schemas.errors import UserError
 app = typer.Typer()
 app.add_typer(model_commands.app, name="model")
 
+LATE_START_US = 5_000_000  # a camera sends a record at least every second
+
 IdleExitOption = Annotated[
     float | None, typer.Option(metavar="SECONDS", min=0, help="Stop once nothing has come for this long.")
 ]
@@ -117,7 +119,7 @@ def record(
 ) -> None:
     """Save feature records, with the models that they ran under, to a file: live until Ctrl-C, or for a past time."""
     from schemas.settings import load_settings
-    from schemas.times import parse_time
+    from schemas.times import local_time, parse_time
     from streams.recordings import recorder
 
     if from_start and (since or duration is not None):
@@ -145,7 +147,17 @@ def record(
     )
     if not count:
         typer.echo(f"warning: no camera of {f'zone {zone}' if zone else 'any zone'} reported in that time", err=True)
+    elif since and since_us and (first_us := _first_record_us(output)) > since_us + LATE_START_US:
+        late = f"warning: the records begin at {local_time(first_us)}"
+        typer.echo(f"{late}: the broker no longer has earlier ones, or no camera reported", err=True)
     typer.echo(f"wrote {count} records to {output}")
+
+
+def _first_record_us(path: Path) -> int:
+    from schemas.recording import Recording
+    from schemas.records import Features
+
+    return next((entry.appended_us for entry in Recording(path) if isinstance(entry, Features)), 0)
 
 
 @app.command(epilog="Example: actionstream replay hall.avro --speed max")

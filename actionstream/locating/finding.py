@@ -17,7 +17,11 @@ from schemas.site import read_site
 
 
 def looks_in_each(
-    inputs: Sequence[tuple[str, Input | Exception]], sources: Sequence[str], video: Path | None, overwrite: bool
+    inputs: Sequence[tuple[str, Input | Exception]],
+    sources: Sequence[str],
+    video: Path | None,
+    overwrite: bool,
+    outlines: bool,
 ) -> Generator[Result[Look]]:
     """With `video` it draws the looks too: in that file, or for several inputs, in a file each in that folder."""
     names = [each.name if isinstance(each, Input) else None for _, each in inputs]
@@ -25,16 +29,19 @@ def looks_in_each(
     videos = [output for output in outputs if output]
     _check_videos(videos, sources, overwrite)
     try:
-        works = [partial(looks_in, name=name, video=output) for (name, _), output in zip(inputs, outputs, strict=True)]
+        works = [
+            partial(looks_in, name=name, video=output, outlines=outlines)
+            for (name, _), output in zip(inputs, outputs, strict=True)
+        ]
         yield from run_on_each(inputs, works)
     finally:
         for output in videos:  # a child process that is stopped cannot remove its own
             draft_of(output).unlink(missing_ok=True)
 
 
-def looks_in(source: Input, name: str, video: Path | None = None) -> Iterator[Look]:
+def looks_in(source: Input, name: str, video: Path | None = None, outlines: bool = True) -> Iterator[Look]:
     """A live input runs until Ctrl-C, and its video is then kept."""
-    looks = looks_of(source.entries(), source.origin_us, name)
+    looks = looks_of(source.entries(), source.origin_us, name, outlines or video is not None)
     return looks if video is None else PeopleVideo(source, video).writing(looks)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from actionstream.locating.outlines import outline_of
+from actionstream.locating.outlines import outlines_of
 from actionstream.locating.subjects import Who, with_subjects
 from schemas.frames import Frames
 from schemas.joints import JOINTS, Joints
@@ -44,21 +44,21 @@ class Look:
         return {name: getattr(self, name) for name in ("input", *Look.__slots__)} | {"people": people}
 
 
-def looks_of(entries: Iterable[Entry], origin_us: int, input: str = "") -> Iterator[Look]:
+def looks_of(entries: Iterable[Entry], origin_us: int, input: str = "", outlines: bool = True) -> Iterator[Look]:
     """A look for each frame with somebody in it, for each change of state, and otherwise for each second.
 
-    Each camera's looks are in time order.
+    Each camera's looks are in time order. Without `outlines`, which take most of the time, each one is empty.
     """
     latest: dict[tuple[str, str], Look] = {}
     for record, subjects in with_subjects(entries):
         camera = record.zone, record.camera
-        for look in _unpack(record, subjects, latest.get(camera), origin_us, input):
+        for look in _unpack(record, subjects, latest.get(camera), origin_us, input, outlines):
             latest[camera] = look
             yield look
 
 
 def _unpack(
-    record: Features, subjects: dict[int, Who], before: Look | None, origin_us: int, input: str
+    record: Features, subjects: dict[int, Who], before: Look | None, origin_us: int, input: str, outlines: bool
 ) -> Iterator[Look]:
     def look(time_us: int, people: Iterable[Person] = ()) -> Look:
         time_s = (time_us - origin_us) / SECOND_US
@@ -73,7 +73,7 @@ def _unpack(
         return
     earlier = {person.subject: person for person in before.people} if before else {}
     tracks = [
-        _TrackFrames(record, track, who, earlier.get(who.subject), origin_us)
+        _TrackFrames(record, track, who, earlier.get(who.subject), origin_us, outlines)
         for track in record.tracks
         if (who := subjects.get(track.id))
     ]
@@ -85,29 +85,34 @@ def _unpack(
 class _TrackFrames:
     """One track of one record."""
 
-    def __init__(self, record: Features, track: Track, who: Who, earlier: Person | None, origin_us: int) -> None:
+    def __init__(
+        self, record: Features, track: Track, who: Who, earlier: Person | None, origin_us: int, outlines: bool
+    ) -> None:
         self._who, self._earlier, self._origin_us = who, earlier, origin_us
-        self._frames, self._joints = Frames.of([record], track.id), Joints.of([record], track.id)
+        frames, self._joints = Frames.of([record], track.id), Joints.of([record], track.id)
         self._picture = np.array([record.aspect, 1])  # its size, in the record's unit
-        self.times_us: list[int] = self._frames.times_us.tolist()
+        self.times_us: list[int] = frames.times_us.tolist()
+        corners, sizes = (frames.boxes.reshape(-1, 2, 2) / self._picture).swapaxes(0, 1)
+        self._boxes = _shares(np.hstack([corners, corners + sizes]))
+        traced = outlines_of(frames.masks) if outlines else [[] for _ in corners]
+        self._outlines = [
+            [_shares(corner + polygon * size) for polygon in polygons]
+            for corner, size, polygons in zip(corners, sizes, traced, strict=True)
+        ]
 
     def at(self, time_us: int) -> Person | None:
         """With the nearest frame, and the nearest joints of this record or else the last ones before it."""
         if not self.times_us:
             return self._earlier and replace(self._earlier, **self._who._asdict())
-        n = np.abs(self._frames.times_us - time_us).argmin()
-        corner, size = self._frames.boxes[n].reshape(2, 2) / self._picture
-        box = _shares(np.concatenate([corner, corner + size]))
-        outline = [_shares(corner + polygon * size) for polygon in outline_of(self._frames.masks[n])]
-        person = Person(box=box, outline=outline, **self._who._asdict())
+        frame = min(range(len(self.times_us)), key=lambda each: abs(self.times_us[each] - time_us))
+        joints, time_s = (self._earlier.joints, self._earlier.joints_time_s) if self._earlier else (None, None)
         if len(self._joints):
             n = np.abs(self._joints.times_us - time_us).argmin()
             points = (self._joints.values[n][:, [0, 1, 3]] / [*self._picture, 1]).round(DIGITS).tolist()
             time_s = (int(self._joints.times_us[n]) - self._origin_us) / SECOND_US
-            return replace(person, joints=dict(zip(JOINTS, points, strict=True)), joints_time_s=time_s)
-        if self._earlier:
-            return replace(person, joints=self._earlier.joints, joints_time_s=self._earlier.joints_time_s)
-        return person
+            joints = dict(zip(JOINTS, points, strict=True))
+        subject, posture, on_floor, areas = self._who
+        return Person(subject, self._boxes[frame], self._outlines[frame], joints, time_s, posture, areas, on_floor)
 
 
 def _shares(values: np.ndarray) -> Any:

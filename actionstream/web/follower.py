@@ -15,7 +15,7 @@ from actionstream.web.alerts import Alerts
 from actionstream.web.bookmarks import Bookmarks
 from actionstream.web.gaps import PresenceGaps
 from actionstream.web.history import add_presence
-from actionstream.web.silhouette_buffer import SilhouetteBuffer
+from actionstream.web.silhouette_buffer import KEPT_H, SilhouetteBuffer
 from actionstream.web.silhouettes import strip
 from actionstream.web.store import CLIP_US, DAY_US, EventStore, alert_span
 from actionstream.web.zones import Zones
@@ -54,7 +54,7 @@ class TopicFollower(threading.Thread):
         self._view = ClusterView(settings, [settings.topics.features, settings.topics.status, settings.topics.events])
         self._topic_ids: dict[str, str] = {}
         self._stopping = threading.Event()
-        self.buffer = SilhouetteBuffer()
+        self.buffer = SilhouetteBuffer(kept_h=min(KEPT_H, settings.features_retention_h))
         self.newer = NewerRecords(store.note("unread"))
         self._saved_unread = self.newer.unread
         self._recovery: threading.Thread | None = None

@@ -8,6 +8,7 @@ from typing import Any
 
 from confluent_kafka import KafkaException
 
+from actionstream.marking.listing import remove_mark
 from actionstream.web.history import stored_events
 from actionstream.web.model_catalog import ModelCatalog
 from actionstream.web.silhouette_buffer import SilhouetteBuffer
@@ -44,7 +45,7 @@ class Marks:
 
     def add(self, event_id: str, action: str | None, ask_broker: bool) -> Mark:
         """`action` is what really happened; None if the event was right."""
-        from actionstream.marking.folder import add_mark  # slow to import
+        from actionstream.marking.adding import add_mark  # slow to import
 
         row, stored = self._store.clip(event_id)
         history = _StoredHistory(
@@ -60,8 +61,6 @@ class Marks:
             return mark
 
     def remove(self, event_id: str) -> None:
-        from actionstream.marking.folder import remove_mark
-
         with self._changing:
             if mark := self.of(self._store.clip(event_id)[0]):
                 remove_mark(self.folder, mark.id)

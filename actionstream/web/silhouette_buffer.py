@@ -1,20 +1,22 @@
 """The latest silhouettes, in memory. An event is announced after it began, so its first ones are taken from here."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterable
 
 from actionstream.web.store import clip_span
 from schemas.records import SECOND_US, Event, Features
 
 LIMIT_BYTES = 64_000_000
+KEPT_H = 1.0  # a quiet room would take weeks to fill it
 TRACK_OVERHEAD_BYTES = 900  # with its share of the record
 MAX_ZONES = 100_000
 
 
 class SilhouetteBuffer:
-    def __init__(self, limit_bytes: int = LIMIT_BYTES) -> None:
+    def __init__(self, limit_bytes: int = LIMIT_BYTES, kept_h: float = KEPT_H) -> None:
         self._seconds: OrderedDict[tuple[str, int], list[Features]] = OrderedDict()
-        self._free_bytes = limit_bytes
+        self._added_us: deque[int] = deque()  # for each of those seconds
+        self._free_bytes, self._kept_us = limit_bytes, kept_h * 3600 * SECOND_US
         self._first_heard_us: dict[str, int] = {}
         self._dropped_until_us: dict[str, int] = {}
 
@@ -25,7 +27,9 @@ class SilhouetteBuffer:
             self._seconds.setdefault((record.zone, record.start_us // SECOND_US), []).append(record)
             self._first_heard_us.setdefault(record.zone, now_us)
             self._free_bytes -= _size(record)
-        while self._free_bytes < 0:
+        self._added_us.extend([now_us] * (len(self._seconds) - len(self._added_us)))
+        while self._seconds and (self._free_bytes < 0 or now_us - self._added_us[0] > self._kept_us):
+            self._added_us.popleft()
             (zone, second), dropped = self._seconds.popitem(last=False)
             self._free_bytes += sum(map(_size, dropped))
             self._dropped_until_us[zone] = (second + 1) * SECOND_US

@@ -38,7 +38,7 @@ class Alert(BaseModel):
 
     @property
     def title(self) -> str:
-        return f"{self.severity.capitalize()}: {self.rule} in {self.zone}"
+        return "Test" if self.kind == "test" else f"{self.severity.capitalize()}: {self.rule} in {self.zone}"
 
     @property
     def text(self) -> str:

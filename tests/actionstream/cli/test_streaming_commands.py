@@ -257,3 +257,10 @@ def test_a_second_replay_under_the_same_name_is_no_repeat(memory_kafka, tmp_path
 
     assert len({(event.id, event.phase) for event in found}) == 16
     assert anonymous(found[:8]) == anonymous(found[8:])
+
+
+def test_recording_from_a_time_that_the_broker_no_longer_has_says_so(memory_kafka, tmp_path):
+    send(memory_kafka, timeline("a", "p" * 4, start_us=seconds_ago(2)))
+    since, until = (seconds_ago(each) // 1_000_000 + 1 for each in (3600, 0))
+    done = run("record", "-o", tmp_path / "hall.avro", "--since", str(since), "--until", str(until), check=True)
+    assert "warning: the records begin at" in done.stderr

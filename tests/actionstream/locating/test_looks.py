@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from actionstream.locating.changes import changes_in
 from actionstream.locating.looks import looks_of
-from actionstream.locating.outlines import outline_of
+from actionstream.locating.outlines import outlines_of
 from producers.packer import Packer
 from producers.sighting import Person, Sighting, Silhouette
 from schemas.frames import MASK_SHAPE
@@ -45,7 +45,7 @@ def test_an_outline_holds_exactly_the_cells_of_its_mask(seed, grain):
     mask = (cv2.resize(noise, MASK_SHAPE[::-1], interpolation=cv2.INTER_CUBIC) > 0).astype(np.uint8)
     y, x = np.mgrid[: MASK_SHAPE[0], : MASK_SHAPE[1]] + 0.5
     inside = np.zeros(MASK_SHAPE, bool)
-    for polygon in outline_of(mask):
+    for polygon in outlines_of(np.stack([1 - mask, mask, 0 * mask]))[1]:
         points = polygon * MASK_SHAPE[::-1]
         for (x1, y1), (x2, y2) in zip(points, np.roll(points, 1, axis=0), strict=True):
             if y1 != y2:

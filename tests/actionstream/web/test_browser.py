@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from actionstream.marking.folder import list_marks
+from actionstream.marking.listing import list_marks
 from models.registry import starter_model
 from producers.simulator import ORIGIN_US, perform, ring, simulate
 from schemas.labels import Label, read_labels, write_labels

@@ -207,3 +207,12 @@ def test_an_event_can_be_marked_when_only_the_store_has_its_silhouettes(store, t
     assert list(Recording(marks.folder / f"{mark.id}.avro")) == store.clip("id0")[1]
     with pytest.raises(UserError, match="no silhouettes"):
         marks.add("id9", None, ask_broker=False)
+
+
+def test_silhouettes_leave_the_memory_after_an_hour_even_if_there_is_room():
+    buffer, hour_us = SilhouetteBuffer(), 3600 * SECOND_US
+    buffer.add(scene(), 0)
+    buffer.add(scene("yard"), hour_us // 2)
+    buffer.add([], hour_us + 1)
+    held = [len(buffer.between(zone, ORIGIN_US, ORIGIN_US + 20 * SECOND_US)) for zone in ("hall", "yard")]
+    assert held == [0, len(scene("yard"))]

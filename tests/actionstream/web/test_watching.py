@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from actionstream.marking.folder import list_marks
+from actionstream.marking.listing import list_marks
 from models.registry import starter_model
 from producers.kafka import deliver, make_producer
 from producers.simulator import ORIGIN_US

@@ -1,4 +1,4 @@
-"""The folder of marks: adds one with its recording, lists them, and removes one."""
+"""Adds a mark, with its recording, to the folder of marks."""
 
 import hashlib
 import logging
@@ -10,7 +10,7 @@ from actionstream.marking.person import tracks_of_marked_person
 from models.takes import make_take
 from schemas.errors import UserError
 from schemas.labels import OTHER
-from schemas.marks import MARK_SUFFIX, Mark, mark_path, read_mark, shown_span, write_mark
+from schemas.marks import Mark, mark_path, read_mark, shown_span, write_mark
 from schemas.recording import SUFFIX, RecordingWriter
 from schemas.records import SECOND_US, Event, Features
 
@@ -108,17 +108,3 @@ def _check_seen(mark: Mark, records: list[Features]) -> None:
         )
     if not any(record.frame_count for record in during):
         raise UserError(f"no camera of {mark.zone} saw anybody from {when}, so a model cannot learn from it")
-
-
-def list_marks(folder: Path) -> list[Mark]:
-    marks = map(read_mark, folder.glob(f"[!.]*{MARK_SUFFIX}"))
-    return sorted(marks, key=lambda mark: (mark.input or "", mark.zone, mark.start_us))
-
-
-def remove_mark(folder: Path, id: str) -> None:
-    """With its recording."""
-    recording = folder / (id + SUFFIX)
-    if not id.isalnum() or not mark_path(recording).is_file():
-        raise UserError(f"there is no mark {id} in {folder}; see `actionstream mark list`")
-    recording.unlink(missing_ok=True)
-    mark_path(recording).unlink()
