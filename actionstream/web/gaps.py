@@ -27,7 +27,8 @@ class PresenceGaps:
 
     def __init__(self, store: EventStore) -> None:
         self._store, self._known_us = store, store.zones()
-        self._log_id, self._log_since_us = store.note(LOG_NOTE) or (None, 0)
+        saved: tuple[str, int] = store.note(LOG_NOTE) or ("", 0)
+        self._log_id, self._log_since_us = saved
         self._gaps: dict[str, _Gap] = {}
 
     def note_log(self, log_id: str, now_us: int) -> None:
