@@ -102,7 +102,10 @@ class Zone:
         if was_blind or record.state not in SEEING:
             self._check_sight(windows[0].start_us if windows else self.time_us)
         if windows:
+            known = len(people.views)
             yield from self.follow(windows)
+            if len(people.views) > known:  # and not before: what it has learnt of the room outlasts a long outage
+                people.keep_cameras(join.cameras)
         if join.clock_us == clock_us:
             if join.unusable_since_us and join.unusable:
                 yield from self.follow(join.flush())

@@ -1,6 +1,6 @@
 """A zone's subjects. Each joined window goes in, and comes out as a window for each subject."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -98,6 +98,15 @@ class People:
         for subject in list(self.subjects.values()):
             self._remove(subject, now_us, "lost", report)
 
+    def keep_cameras(self, names: Container[str]) -> None:
+        """Forgets the others, which would keep new cameras from having their floors mapped."""
+        if all(name in names for name in self.views):
+            return
+        self.views = {name: view for name, view in self.views.items() if name in names}
+        self.bearings = {name: bearing for name, bearing in self.bearings.items() if name in names}
+        self._keep_tracks([at for at, track in enumerate(self.tracks) if track.camera in names])
+        self.evidence.keep_cameras(set(self.views))
+
     def _find_tracks(self, window: Window) -> tuple[list[Seen], bool]:
         """The window's tracks, and whether they are others than in the window before."""
         known = {(track.camera, track.run_id, track.id): track for track in self.tracks}
@@ -124,13 +133,15 @@ class People:
             counts[track.camera] = counts.get(track.camera, 0) + 1
             if track.key in keys or (track.subject in self.subjects and counts[track.camera] <= _MAX_REMEMBERED):
                 kept.append(at)
-        self.tracks = [self.tracks[at] for at in sorted(kept)]
-        self.evidence.keep_tracks(sorted(kept))
+        self._keep_tracks(sorted(kept))
         for record in window.views:  # the longest unused is first
             self.views[record.camera] = self.views.pop(record.camera, RoomView())
         if len(self.views) > MAX_CAMERAS:
-            self.views = dict(list(self.views.items())[-MAX_CAMERAS:])
-            self.evidence.keep_cameras(set(self.views))
+            self.keep_cameras(list(self.views)[-MAX_CAMERAS:])
+
+    def _keep_tracks(self, kept: list[int]) -> None:
+        self.tracks = [self.tracks[at] for at in kept]
+        self.evidence.keep_tracks(kept)
 
     def _follow_unnumbered(self, tracks: list[SeenTrack], start_us: int) -> None:
         if unnumbered := [track for track in tracks if not track.id]:

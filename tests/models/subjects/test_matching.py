@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.engine import Engine
+from models.subjects.floor import MAX_MAPPED
 from models.subjects.labelled import one_person_takes
 from models.takes import make_take
 from models.training import train_model
@@ -170,3 +171,17 @@ def test_any_coming_and_going_gives_sound_subjects(seed):
             assert (change.subject in present) != (change.change == "arrived")
             present = present - {change.subject} if change.change in ENDS else present | {change.subject}
         assert change.people == len(present) <= 8
+
+
+def test_cameras_that_were_replaced_leave_room_for_new_ones_but_an_outage_loses_nothing():
+    engine, steps = Engine(chain_model()), [(3, [person(1)]), (3, "empty")]
+
+    def visit(day, *cameras):
+        engine.process(in_order(*(film(steps, camera, day * 90_000, run_id=day) for camera in cameras)))
+        return engine.zones["hall"].people
+
+    for day in range(MAX_MAPPED + 2):
+        people = visit(day, "north", f"cam{day}")
+    last = f"cam{day}"
+    assert set(people.views) == set(people.evidence.floor.cameras) == {"north", last}
+    assert len(visit(day + 3, "north").views) == 2
