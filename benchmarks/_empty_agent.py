@@ -9,7 +9,7 @@ import faust
 TOPIC, FRAMES = os.environ["FRAMES_TOPIC"], int(os.environ["FRAMES"])
 WARM_UP = FRAMES // 10
 
-app = faust.App(TOPIC, broker=f"kafka://{os.environ['ACTIONSTREAM_BROKER']}", value_serializer="raw")
+app = faust.App(os.environ["GROUP"], broker=f"kafka://{os.environ['ACTIONSTREAM_BROKER']}", value_serializer="raw")
 
 
 @app.agent(app.topic(TOPIC))

@@ -1,4 +1,4 @@
-"""The worker on Apache Kafka: cost and memory against an empty Faust agent, delay, and failover."""
+"""The worker on Apache Kafka: cost and memory against applications that do nothing, delay, and failover."""
 
 import os
 import subprocess
@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,6 +28,10 @@ from streams.topics.follower import Follower
 from tests.brokers import ROOT, WorkerProcess, wait_until
 
 FULL_ZONES = 48  # what a slow machine of two cores carries, beside the broker and the cameras
+USUAL_ZONES = 16
+PEER_PYTHON = "STREAM_PEER_PYTHON"  # of an environment with quixstreams
+PEER_FRAMES = 60_000
+OWN_WAIT_MS = 1000 * (WINDOW_US / SECOND_US + 1 / FPS)  # a window, and the frame that closes it
 WARM_UP_S = 5
 LONGEST_FAILOVER_S = 60
 
@@ -51,22 +56,31 @@ class Bench:
             wait_until(lambda: all(worker.partitions() == partitions // count for worker in workers))
             yield settings, workers
 
-    def empty_agent(self, frames: int) -> float:
-        """Frames per CPU-second. It reads a backlog, which is its best case."""
-        settings, records = Settings(broker=self.broker), self.scene.windows[0]
+    @cached_property
+    def frames_topic(self) -> str:
+        """A message for each frame, as large as its share of a record."""
+        settings, record, topic = Settings(broker=self.broker), self.scene.windows[0][0], f"frames-{self._runs}"
         admin, producer = AdminClient(client_config(settings)), make_producer(settings)
-        admin.create_topics([NewTopic("frames", settings.partitions, 1)])["frames"].result()
-        track = records[0].track()
-        value = FEATURES.encode(records[0])[: len(track.frames + track.features) // track.frame_count]
-        for frame in range(frames):
-            producer.produce("frames", value, f"zone-{frame % FULL_ZONES}")
-            if frame % 10_000 == 0:
-                producer.flush()
+        admin.create_topics([NewTopic(topic, settings.partitions, 1)])[topic].result()
+        track = record.track()
+        value = FEATURES.encode(record)[: len(track.frames + track.features) // track.frame_count]
+        for frame in range(PEER_FRAMES):
+            producer.produce(topic, value, f"zone-{frame % FULL_ZONES}")
         producer.flush()
-        command = [sys.executable, "-m", "faust", "-A", "benchmarks._empty_agent", "-q", "worker", "--without-web"]
-        given = {"FRAMES_TOPIC": "frames", "FRAMES": str(frames), "PYTHONPATH": str(ROOT)} | settings.environment()
+        return topic
+
+    def peer(self, *command: str) -> float:
+        """Frames per CPU-second. It reads a backlog, which is its best case."""
+        self._runs += 1
+        given = {"FRAMES_TOPIC": self.frames_topic, "FRAMES": str(PEER_FRAMES), "GROUP": f"peer-{self._runs}"}
+        given |= {"PYTHONPATH": str(ROOT), "ACTIONSTREAM_BROKER": self.broker}
         done = subprocess.run(command, env=os.environ | given, cwd=self.folder, capture_output=True, check=True)
         return float(done.stdout.split()[-1])
+
+    def empty_agent(self) -> float:
+        return self.peer(
+            sys.executable, "-m", "faust", "-A", "benchmarks._empty_agent", "-q", "worker", "--without-web"
+        )
 
     def cost(self, zones: int, count: int, batch: int) -> tuple[float, float, float, float]:
         """Frames per CPU-second, the share of a core, the largest worker's megabytes, and the share of load carried."""
@@ -112,48 +126,44 @@ class Bench:
         raise UserError("no worker took over and caught up")
 
 
+def cost_rows(bench: Bench, zones: int, count: int, batch: int, with_quix: bool) -> Iterator[Row]:
+    """The peers run just before each case, since a shared machine's speed drifts."""
+    peers = {"empty Faust agent": bench.empty_agent()}
+    if with_quix and (python := os.environ.get(PEER_PYTHON)):
+        peers["empty Quix Streams application"] = bench.peer(python, "-m", "benchmarks._empty_quix")
+    rate, share, megabytes, carried = bench.cost(zones, count, batch)
+    how = f"{count} worker{'s' * (count > 1)}{', a Kafka batch a record' * (batch == 1)}"
+    what = f"{zones} x {CAMERAS} cameras, {how}: frames per CPU-second"
+    ours = f"{rate:,.0f} ({share:.0%} of a core, {megabytes:.0f} MB)"
+    if carried < 0.95:
+        ours += f"; the machine carried only {carried:.0%} of this load"
+    for name, theirs in peers.items():
+        yield what, ours, f"{theirs:,.0f} ({name})", f"{rate / theirs:.2f}x"
+    if with_quix and not python:
+        yield what, ours, f"Quix Streams not measured: set {PEER_PYTHON}", ""
+
+
+def delay_row(bench: Bench) -> Row:
+    delays = bench.delays_ms(USUAL_ZONES)
+    median, worst = np.percentile(delays, [50, 99])
+    ours = f"{worst:.0f} ms (median {median:.0f}, {len(delays)} events)"
+    ratio = f"{worst / OWN_WAIT_MS:.2f}x floor, {worst - OWN_WAIT_MS:.0f} ms more"
+    return f"{USUAL_ZONES} zones: capture to consumer, 99%", ours, f"{OWN_WAIT_MS:.0f} ms (a window and a frame)", ratio
+
+
+def failover_row(bench: Bench) -> Row:
+    seconds, what = bench.failover_s(USUAL_ZONES), f"{USUAL_ZONES} zones: kill -9 to caught up"
+    return what, f"{seconds:.1f} s", "6 s (shortest session)", f"{seconds / 6:.2f}x floor"
+
+
 def run(quick: bool = False) -> list[Row]:
+    cases = [(FULL_ZONES, 1, CAMERAS), (USUAL_ZONES, 1, CAMERAS)]
+    if not quick:
+        cases += [(1, 1, CAMERAS), (FULL_ZONES, 2, CAMERAS), (FULL_ZONES // 2, 1, 1)]
     with TemporaryDirectory() as folder, ApacheBroker(Path(folder, "kafka")) as broker:
-        bench = Bench(broker.address, Path(folder), 10 if quick else 30)
-        empty = bench.empty_agent(30_000 if quick else 150_000)
-        rows = []
-        cases = [
-            (FULL_ZONES, 1, CAMERAS),
-            (FULL_ZONES // 2, 1, 1),
-            (FULL_ZONES, 2, CAMERAS),
-            (16, 1, CAMERAS),
-            (1, 1, CAMERAS),
-        ]
-        for zones, count, batch in cases[:1] if quick else cases:
-            rate, share, megabytes, carried = bench.cost(zones, count, batch)
-            how = f"{count} worker{'s' * (count > 1)}{', a Kafka batch a record' * (batch == 1)}"
-            what = f"{zones} x {CAMERAS} cameras, {how}: frames per CPU-second"
-            ours = f"{rate:,.0f} ({share:.0%} of a core, {megabytes:.0f} MB)"
-            if carried < 0.95:
-                ours += f"; the machine carried only {carried:.0%} of this load"
-            rows.append((what, ours, f"{empty:,.0f} (empty Faust agent)", f"{rate / empty:.2f}x"))
-        zones = FULL_ZONES // 2
-        delays, floor = bench.delays_ms(zones), 1000 * (WINDOW_US / SECOND_US + 1 / FPS)
-        median, worst = np.percentile(delays, [50, 99])
-        ours = f"{worst:.0f} ms (median {median:.0f}, {len(delays)} events)"
-        rows.append(
-            (
-                f"{zones} zones: capture to consumer, 99%",
-                ours,
-                f"{floor:.0f} ms (a window and a frame)",
-                f"{worst / floor:.2f}x floor",
-            )
-        )
-        if not quick:
-            seconds = bench.failover_s(zones)
-            rows.append(
-                (
-                    f"{zones} zones: kill -9 to caught up",
-                    f"{seconds:.1f} s",
-                    "6 s (shortest session)",
-                    f"{seconds / 6:.2f}x floor",
-                )
-            )
+        bench = Bench(broker.address, Path(folder), 8 if quick else 30)
+        rows = [row for case in cases for row in cost_rows(bench, *case, with_quix=case is cases[0])]
+        rows += [delay_row(bench)] if quick else [delay_row(bench), failover_row(bench)]
         broker.stop(kill=True)
     return rows
 
