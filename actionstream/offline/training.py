@@ -22,12 +22,15 @@ from schemas.writing import write_whole
 
 
 def learn(takes: Sequence[Take], method: str, options: Mapping[str, str], progress: Progress) -> Model:
+    return train_model([*takes, *_background(method, options)], method, options, progress)
+
+
+def _background(method: str, options: Mapping[str, str]) -> list[Take]:
     """The default method learns from simulated people too. The papers' methods stay as published."""
-    if method == "default":
-        chosen = DefaultOptions.parse(options)
-        simulated = rehearsal_takes if chosen.keep_starter else idle_takes
-        takes = [*takes, *simulated(scene_count(chosen.effort))]
-    return train_model(takes, method, options, progress)
+    if method != "default":
+        return []
+    chosen = DefaultOptions.parse(options)
+    return (rehearsal_takes if chosen.keep_starter else idle_takes)(scene_count(chosen.effort))
 
 
 def train_files(
@@ -53,6 +56,7 @@ def train_files(
     takes = training_takes(inputs, lambda share: progress("Reading", share))
     check_examples(takes)
     split = split_takes(takes) if held_out else None
+    _background(method, options)  # fills the cache now, or both trainings would simulate every scene
     with _scoring(split, method, options) as figures:
         model = learn(takes, method, options, lambda share: progress("Training", share))
         model = replace(model, card=model.card | {"held_out": figures(), "options": dict(sorted(options.items()))})

@@ -49,7 +49,8 @@ def _warped(pictures: np.ndarray, bend: float, lean: float) -> np.ndarray:
     source_rows = np.clip((down + bend * np.sin(np.pi * down) / 2) * rows, 0, rows - 1).astype(int)
     source_columns = np.rint(np.arange(columns) + lean * 3 * columns * (down[:, None] - 0.5)).astype(int)
     source = source_rows[:, None] * columns + np.clip(source_columns, 0, columns - 1)
-    return pictures.reshape(count, -1).take(source, axis=1)
+    by_pixel = cv2.transpose(pictures.reshape(count, -1))  # so that a pixel of all the frames is taken at once
+    return cv2.transpose(by_pixel.take(source.ravel(), axis=0)).reshape(pictures.shape)
 
 
 def _other_girth(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:

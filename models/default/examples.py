@@ -18,8 +18,14 @@ from schemas.records import SECOND_US, Features
 
 EXAMPLE_US = 8 * SECOND_US
 DELAY_TICKS = 2  # a tick is scored for the moment this long before it, so it sees a little of what follows
+LEAST_DRAWN_TICKS, MOST_DRAWN_TICKS = 45_000, 330_000  # at an effort of 1
+DRAWS_PER_TICK = 16  # of the user's data, between those bounds
 IDLE_SHARE = 0.25  # of the ticks come from background takes
 REHEARSAL_SHARE = 0.4  # or this many, when they show the starter's actions
+# Beside the starter, a few examples are learnt from far fewer draws. Only with less rehearsal do false events rise.
+LEAST_REHEARSED_TICKS = 15_000
+TICKS_PER_LABEL, FEWEST_LABELS = 1400, 5
+LEAST_DRAWS_PER_TICK = 4
 
 
 @dataclass(frozen=True)
@@ -70,12 +76,15 @@ class ExampleSampler:
     def __init__(self, takes: Sequence[Take], actions: list[str], views: int, options: DefaultOptions) -> None:
         self.views, self.options = views, options
         own = [stretch for take in takes if not take.background for stretch in _stretches(take, actions)]
-        self.ticks = sum(len(stretch.records) for stretch in own) * TICKS_PER_WINDOW
         self._own = PieceSampler(own)
         self._background = PieceSampler(
             [stretch for take in takes if take.background for stretch in _stretches(take, actions)]
         )
-        self._share, self._background_ticks_due = REHEARSAL_SHARE if options.keep_starter else IDLE_SHARE, 0.0
+        ticks = sum(len(stretch.records) for stretch in own) * TICKS_PER_WINDOW
+        labels = sum(len(take.labels) for take in takes if not take.background)
+        wanted, self._share = _plan(ticks, labels, options.keep_starter)
+        self.wanted_ticks = options.effort * wanted
+        self._background_ticks_due = 0.0
 
     def draw(self, rng: np.random.Generator) -> Example:
         background = self._background_ticks_due > 0 and bool(self._background.ranges)
@@ -102,6 +111,15 @@ class ExampleSampler:
         azimuth_deg = stretch.records[0].azimuth_deg
         views = view_position(facings, np.nan if azimuth_deg is None else azimuth_deg, self.views)
         return Example(ticks, actions, -views % self.views if mirror else views)
+
+
+def _plan(ticks: int, labels: int, keep_starter: bool) -> tuple[int, float]:
+    """For so much of the user's data: how many ticks to draw, and the share of them from background takes."""
+    wanted = min(MOST_DRAWN_TICKS, LEAST_DRAWN_TICKS + DRAWS_PER_TICK * ticks)
+    if not keep_starter:
+        return wanted, IDLE_SHARE
+    enough = LEAST_REHEARSED_TICKS + TICKS_PER_LABEL * max(labels, FEWEST_LABELS) + LEAST_DRAWS_PER_TICK * ticks
+    return min(wanted, enough), max(REHEARSAL_SHARE, LEAST_REHEARSED_TICKS / enough)
 
 
 def _start(record: Features) -> int:

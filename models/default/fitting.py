@@ -20,6 +20,7 @@ CEILING = 8.0  # the activation that becomes TOP_LEVEL
 LEVEL = TOP_LEVEL / CEILING
 SILHOUETTE_UNIT = np.full(WIDTH, 1 / 10, np.float32)
 SILHOUETTE_UNIT[UNUSUAL], SILHOUETTE_UNIT[SHAPE], SILHOUETTE_UNIT[GRID_VALUES:] = 0.13, 0.05, 1 / 40
+_EARLIER_ROWS = np.tri(32, k=-1, dtype=np.float32)
 
 
 class Recipe(NamedTuple):
@@ -119,9 +120,13 @@ def span_gains(bounds: Sequence[int]) -> np.ndarray:
 
 
 def _running_totals(values: np.ndarray) -> np.ndarray:
-    totals = np.zeros((len(values) + 1, values.shape[1]), np.float32)
-    np.cumsum(values, axis=0, out=totals[1:])
-    return totals
+    """Beginning with 0. np.cumsum goes a value at a time, so a matrix product sums each block of rows."""
+    count, channels = values.shape
+    blocks = np.zeros((count // len(_EARLIER_ROWS) + 1, len(_EARLIER_ROWS), channels), np.float32)
+    blocks.reshape(-1, channels)[:count] = values
+    totals: np.ndarray = _EARLIER_ROWS @ blocks
+    totals[1:] += np.cumsum(totals[:-1, -1] + blocks[:-1, -1], axis=0)[:, None]
+    return totals.reshape(-1, channels)[: count + 1]
 
 
 def pool_spans(hidden: np.ndarray, bounds: Sequence[int], starts: np.ndarray) -> np.ndarray:

@@ -18,8 +18,6 @@ from schemas.model_file import Model
 VIEWS = 8
 PASSES = 6  # drawing an example costs three times as much as learning from it, so each is used again
 BATCH_TICKS = 768
-LEAST_DRAWN_TICKS, MOST_DRAWN_TICKS = 45_000, 330_000  # of examples, at an effort of 1
-DRAWS_PER_TICK = 16  # of the user's data, between those bounds
 DRAWING_SHARE = 0.3  # of the time, for the progress bar
 
 
@@ -32,8 +30,7 @@ def fit(takes: Sequence[Take], options: DefaultOptions, progress: Progress) -> M
     rng = np.random.default_rng(options.seed)
     sampler = ExampleSampler(takes, actions, views, options)
 
-    wanted = options.effort * min(MOST_DRAWN_TICKS, LEAST_DRAWN_TICKS + DRAWS_PER_TICK * sampler.ticks)
-    pool, drawn = [], 0
+    wanted, pool, drawn = sampler.wanted_ticks, list[Example](), 0
     while drawn < wanted:
         pool.append(sampler.draw(rng))
         drawn += len(pool[-1].ticks)

@@ -2,15 +2,16 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from models.method import Take
+from producers.processes import Job, process_count, run_jobs
 from producers.simulator.camera import Camera
 from producers.simulator.performance import Step, perform
 from producers.simulator.scenes import Scene, random_scene
@@ -21,6 +22,10 @@ from schemas.writing import write_whole
 SCENES, FEWEST_SCENES = 100, 40
 _ON_THE_FLOOR: list[Step] = ["fall", "lie_down", "get_up"]
 _SOURCES = ("producers/simulator/*.py", "producers/*.py", "models/*.py", "schemas/*.py")
+_SCENE_COST_S = 0.15  # of CPU
+
+_SceneKey = tuple[Callable[[int], Take], int]
+"""What simulates a scene, and its seed."""
 
 
 def scene_count(effort: float) -> int:
@@ -31,13 +36,13 @@ def scene_count(effort: float) -> int:
 @cache
 def idle_takes(count: int) -> list[Take]:
     """A few minutes of footage rarely shows enough fidgeting to teach a model to ignore it."""
-    return [_kept(_idle, seed) for seed in range(count)]
+    return _kept([(_idle, seed) for seed in range(count)])
 
 
 @cache
 def rehearsal_takes(count: int) -> list[Take]:
     """Scenes like those that the starter model learnt from, so that taught actions are not confused with its own."""
-    return [_kept(_upright, seed) for seed in range(count)] + [_kept(_on_floor, seed) for seed in range(count // 6)]
+    return _kept([(_upright, seed) for seed in range(count)] + [(_on_floor, seed) for seed in range(count // 6)])
 
 
 def _idle(seed: int) -> Take:
@@ -55,16 +60,35 @@ def _on_floor(seed: int) -> Take:
     return random_scene(seed, kind="spot", script=_ON_THE_FLOOR).take()
 
 
-def _kept(simulate: Callable[[int], Take], seed: int) -> Take:
-    """From the user's cache, since simulating takes longer than a short training. One that is unusable is ignored."""
-    path = _cache_folder() / f"{simulate.__name__.lstrip('_')}-{seed}.pickle"
+def _kept(scenes: Sequence[_SceneKey]) -> list[Take]:
+    """From the user's cache, since simulating takes longer than a short training. The rest are made on all cores."""
+    takes = {scene: take for scene in scenes if (take := _read(scene))}
+    missing = [scene for scene in scenes if scene not in takes]
+    jobs = [Job("a background scene", partial(_simulated, scene), "simulating") for scene in missing]
+    with run_jobs(jobs, process_count([_SCENE_COST_S] * len(jobs))) as results:
+        for scene, (take,) in zip(missing, results, strict=True):
+            takes[scene] = take
+            with suppress(OSError):
+                _cache_folder().mkdir(parents=True, exist_ok=True)
+                write_whole(_path(scene), pickle.dumps(take))
+    return [takes[scene] for scene in scenes]
+
+
+def _read(scene: _SceneKey) -> Take | None:
+    """None if the cache has no usable one."""
     with suppress(OSError, EOFError, pickle.UnpicklingError):
-        return pickle.loads(path.read_bytes())
-    take = replace(simulate(seed), background=True)
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, pickle.dumps(take))
-    return take
+        return pickle.loads(_path(scene).read_bytes())
+    return None
+
+
+def _simulated(scene: _SceneKey) -> Iterator[Take]:
+    simulate, seed = scene
+    yield replace(simulate(seed), background=True)
+
+
+def _path(scene: _SceneKey) -> Path:
+    simulate, seed = scene
+    return _cache_folder() / f"{simulate.__name__.lstrip('_')}-{seed}.pickle"
 
 
 @cache
