@@ -1,6 +1,7 @@
 """From a recording to the features topic, under new zone names."""
 
 import logging
+import math
 import secrets
 import time
 from collections import defaultdict, deque
@@ -29,6 +30,8 @@ LONGEST_PAUSE_S = 10  # well under the time after which a worker ends an abandon
 FRAMING_BYTES = 70  # the most that Kafka adds to a record
 CHUNK_BYTES = 500_000
 CHUNKS_AHEAD = 6  # of the worker; the in-memory broker keeps 5 MiB of a partition
+LINGER_MS = 20
+FAST_LINGER_MS = 1000  # the in-memory broker gives a worker one batch a fetch, and small ones cost twice the CPU
 WORKER_WAIT_S = 3
 IN_MEMORY_WORKER_WAIT_S = 60
 
@@ -44,7 +47,7 @@ def replay(
     """Gives the number of feature records. Without `model`, zones run the models that they were recorded with."""
     if zone is not None:
         check_zone_name(zone)
-    sender, count = _Sender(settings, connect(settings)), 0
+    sender, count = _Sender(settings, connect(settings), FAST_LINGER_MS if math.isinf(speed) else LINGER_MS), 0
     names: dict[str, str] = {}
     suffix = f"-replay-{secrets.token_hex(3)}"
     try:
@@ -99,10 +102,10 @@ def _paced(entries: Iterator[Entry], speed: float, wait: Callable[[float], None]
 class _Sender:
     """Stays only a little ahead of the worker: live zones share these partitions, and the in-memory broker is small."""
 
-    def __init__(self, settings: Settings, cluster: Cluster) -> None:
+    def __init__(self, settings: Settings, cluster: Cluster, linger_ms: int) -> None:
         self._settings, self.cluster, self._topic = settings, cluster, settings.topics.features
         subjects = [Subject(self._topic, FEATURES), Subject(self._topic, CONTROL, main=False)]
-        self.producer = make_producer(settings, {"linger.ms": 20}, subjects)
+        self.producer = make_producer(settings, {"linger.ms": linger_ms}, subjects)
         self._group = make_consumer(settings, {"group.id": settings.worker_group})
         self._unmarked_bytes: dict[int, int] = defaultdict(int)
         self._marks: dict[int, deque[int]] = defaultdict(deque)
