@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from actionstream.service.erasure import Erasure, subject_of
+from actionstream.service.erasure import Erasure, scope_of
 from producers.kafka import client_config, connect
 from producers.kafka.clients import REQUEST_TIMEOUT_S
 from producers.kafka.topic_setup import read_configs, topic_configs
@@ -58,15 +58,15 @@ def _plan_topic(deletion: Deletion, name: str, reader: Reader, erasure: Erasure)
     for message in reader.backlog():
         (partition, offset), zone = place(message), message.key() or b""
         if name == "dead_letters" or erasure.is_of(zone):
-            subject = subject_of(name, zone, message.value() or b"", time_ms(message))
-            if erasure.covers(subject):
+            scope = scope_of(name, zone, message.value() or b"", time_ms(message))
+            if erasure.covers(scope):
                 ends[partition] = offset + 1
                 deletion.erased[name] += 1
                 for other, records in passed[partition].items():
                     deletion.others.setdefault(other.decode(errors="replace"), Counter())[name] += records
                 passed[partition].clear()
                 continue
-            zone = subject.zone
+            zone = scope.zone
         if zone:  # a switch of all zones is no loss: the switches topic has it too
             passed[partition][zone] += 1
     deletion.ends += [TopicPartition(reader.topic, *end) for end in ends.items()]

@@ -6,7 +6,7 @@ from glob import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from actionstream.service.erasure import Erasure, Subject
+from actionstream.service.erasure import Erasure, Scope
 from schemas.errors import UserError
 from schemas.marks import mark_path
 from schemas.recording import SUFFIX, Recording, RecordingWriter, labels_path
@@ -62,4 +62,4 @@ def _rewrite(path: Path, erasure: Erasure) -> None:
 def _is_erased(entry: Entry, erasure: Erasure) -> bool:
     if erasure.whole or not isinstance(entry, Features):
         return erasure.whole and erasure.is_of(entry.zone.encode())
-    return erasure.covers(Subject(entry.zone.encode(), entry.start_us, entry.end_us - 1))
+    return erasure.covers(Scope(entry.zone.encode(), entry.start_us, entry.end_us - 1))

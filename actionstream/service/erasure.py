@@ -14,8 +14,8 @@ from schemas.records import SECOND_US, Features
 STATE_SPAN_US = 60 * SECOND_US  # a zone's saved state holds silhouettes of at most this long ago
 
 
-class Subject(NamedTuple):
-    """What a record is about."""
+class Scope(NamedTuple):
+    """The zone and the time that a record is about."""
 
     zone: bytes
     first_us: int
@@ -44,25 +44,25 @@ class Erasure(NamedTuple):
     def is_of(self, zone: bytes) -> bool:
         return _digest(zone) == self.zone_digest
 
-    def covers(self, subject: Subject) -> bool:
-        return self.is_of(subject.zone) and subject.first_us < self.until_us and self.since_us <= subject.last_us
+    def covers(self, scope: Scope) -> bool:
+        return self.is_of(scope.zone) and scope.first_us < self.until_us and self.since_us <= scope.last_us
 
     def covers_state(self, zone: str, last_record_us: int) -> bool:
-        return self.covers(Subject(zone.encode(), last_record_us - STATE_SPAN_US, last_record_us))
+        return self.covers(Scope(zone.encode(), last_record_us - STATE_SPAN_US, last_record_us))
 
 
-def subject_of(topic: str, key: bytes | None, value: bytes, time_ms: int) -> Subject:
+def scope_of(topic: str, key: bytes | None, value: bytes, time_ms: int) -> Scope:
     """`topic` is a field of `Topics`. A record that cannot be read goes by its key, and by when it was sent."""
     zone, sent_us = key or b"", time_ms * 1000
     with suppress(UserError, ValueError, LookupError, TypeError):
         match topic:
             case "features" if isinstance(record := decode_entry(value, sent_us), Features):
-                return Subject(zone, min(record.start_us, sent_us), record.end_us - 1)
+                return Scope(zone, min(record.start_us, sent_us), record.end_us - 1)
             case "events":
                 event = EVENT.decode(value)
-                return Subject(zone, event.start_us, event.end_us or event.decided_us, event.id)
+                return Scope(zone, event.start_us, event.end_us or event.decided_us, event.id)
             case "presence":
-                return Subject(zone, time_us := PRESENCE.decode(value).time_us, time_us)
+                return Scope(zone, time_us := PRESENCE.decode(value).time_us, time_us)
             case "events_json":
                 return _of_json(zone, value, "id", "start", "end", "detected")
             case "presence_json":
@@ -73,10 +73,10 @@ def subject_of(topic: str, key: bytes | None, value: bytes, time_ms: int) -> Sub
                 zone = DEAD_LETTER.decode(value).key
             case "switches":
                 zone = CONTROL.decode(value).zone.encode()
-    return Subject(zone, sent_us, sent_us)
+    return Scope(zone, sent_us, sent_us)
 
 
-def _of_json(zone: bytes, value: bytes, id_name: str, *time_names: str) -> Subject:
+def _of_json(zone: bytes, value: bytes, id_name: str, *time_names: str) -> Scope:
     fields = json.loads(value)
     times_us = [round(datetime.fromisoformat(text).timestamp() * SECOND_US) for n in time_names if (text := fields[n])]
-    return Subject(zone, min(times_us), max(times_us), fields[id_name])
+    return Scope(zone, min(times_us), max(times_us), fields[id_name])

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
 
-from actionstream.service.erasure import Erasure, subject_of
+from actionstream.service.erasure import Erasure, scope_of
 from actionstream.service.refill import COPIED, message_of, refill
 from actionstream.service.topic_store import SPARE_MODELS_BYTES, Record, TopicStore, drop_erased
 from producers.kafka import deliver, make_producer
@@ -168,8 +168,8 @@ class TopicCopier(threading.Thread):
 
     def _is_erased(self, record: Record) -> bool:
         erasures = [each for each in self._erasures if each.whole or record.topic != "switches"]
-        subject = erasures and subject_of(record.topic, record.key, record.value, record.time_ms)
-        return bool(subject) and any(each.covers(subject) for each in erasures)  # type: ignore[arg-type]
+        scope = erasures and scope_of(record.topic, record.key, record.value, record.time_ms)
+        return bool(scope) and any(each.covers(scope) for each in erasures)  # type: ignore[arg-type]
 
     def _keep_checkpoint(self, partition: int, message: Message) -> None:
         parts = self._parts[partition] = [*self._parts[partition][-MAX_PARTS:], *decoded(CHECKPOINT, [message])]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from actionstream.service.erasure import Erasure, subject_of
+from actionstream.service.erasure import Erasure, scope_of
 from models.assignments import Assignments
 from schemas.codec import CONTROL
 from schemas.database import LOG_LIMIT_BYTES, Layout, open_database, wipe_deleted
@@ -154,12 +154,11 @@ class TopicStore:
         with self._transaction() as database:
             rows = database.execute("SELECT number, topic, key, value, time_ms FROM records WHERE topic != 'models'")
             of_zone = [
-                (number, topic, subject)
+                (number, topic, scope)
                 for number, topic, *record in rows
-                if (erasure.whole or topic != "switches")
-                and erasure.is_of((subject := subject_of(topic, *record)).zone)
+                if (erasure.whole or topic != "switches") and erasure.is_of((scope := scope_of(topic, *record)).zone)
             ]
-            ids = {subject.id for *_, subject in of_zone if erasure.covers(subject)} - {None}
+            ids = {scope.id for *_, scope in of_zone if erasure.covers(scope)} - {None}
             gone = [each for each in of_zone if erasure.whole or erasure.covers(each[2]) or each[2].id in ids]
             database.executemany("DELETE FROM records WHERE number = ?", [each[:1] for each in gone])
             for partition, saved in checkpoints.items():

@@ -6,8 +6,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from actionstream.web.history import sight_change
 from actionstream.web.layout import LAYOUT, LOCK_TIMEOUT_S, STORE_FILE
-from schemas.codec import LAST_TIME_US
+from schemas.codec import LAST_TIME_US, PRESENCE
 from schemas.database import open_database, wipe_deleted, zone_hash
 from schemas.errors import UserError
 from schemas.records import WINDOW_US
@@ -40,6 +41,10 @@ def erase_zone(folder: Path, zone: str, since_us: int | None = None, until_us: i
                 }
                 if since_us is None and until_us is None:
                     database.execute("DELETE FROM zones WHERE name = :zone", span)
+                elif counts["presence"] and since_us:  # or Day would carry the state from before across that time
+                    blind = sight_change(zone, since_us - 1, people=0, can_see=False)
+                    row = blind.id, zone, blind.time_us, PRESENCE.encode(blind)
+                    database.execute("INSERT OR IGNORE INTO presence VALUES (NULL, ?, ?, ?, ?)", row)
                 _forget_comparisons(database, zone)
                 erasure = zone_hash(zone), span["since"], span["until"], time.time_ns() // 1000
                 database.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", erasure)

@@ -6,10 +6,9 @@ A worker reports an outage itself, unless the broker lost its checkpoints while 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from actionstream.web.history import add_presence, stored_presence
+from actionstream.web.history import add_presence, sight_change, stored_presence
 from actionstream.web.store import EventStore
-from schemas.database import zone_hash
-from schemas.records import SECOND_US, Presence, Status
+from schemas.records import SECOND_US, Status
 
 GAP_US = 30 * SECOND_US  # a zone that a worker watches reports every second
 AWAIT_CHANGES_S = 5  # the changes of presence that go with a status have been read by then, and are dated within it
@@ -53,9 +52,7 @@ class PresenceGaps:
 
     def _store_gap(self, zone: str, since_us: int, status: Status) -> None:
         def add_sight(time_us: int, people: int, can_see: bool) -> None:
-            id = f"sight {time_us} {zone_hash(zone)}"
-            change = Presence(id, zone, time_us, "sight", None, False, None, False, [], people, can_see, False)
-            add_presence(self._store, [change])
+            add_presence(self._store, [sight_change(zone, time_us, people, can_see)])
 
         if since_us < self._log_since_us:  # otherwise the page alone was stopped, and has caught up
             for last in stored_presence(self._store, zone, since_us, since_us, earlier=1):

@@ -7,6 +7,7 @@ from actionstream.web.erasures import Erasures
 from actionstream.web.layout import STORE_FILE
 from actionstream.web.store import EventStore, Selection, as_event
 from schemas.codec import PRESENCE
+from schemas.database import zone_hash
 from schemas.records import Event, Presence
 from schemas.running_site import read_report
 from schemas.settings import Settings
@@ -33,6 +34,12 @@ def add_presence(store: EventStore, changes: Iterable[Presence]) -> None:
             if not each.replayed and not erasures.cover(each.zone, each.time_us, each.time_us, each.time_us)
         ]
         database.executemany("INSERT OR IGNORE INTO presence VALUES (NULL, ?, ?, ?, ?)", rows)
+
+
+def sight_change(zone: str, time_us: int, people: int, can_see: bool) -> Presence:
+    """One that the page adds itself, at the edge of a time whose changes it lacks."""
+    id = f"sight {time_us} {zone_hash(zone)}"
+    return Presence(id, zone, time_us, "sight", None, False, None, False, [], people, can_see, False)
 
 
 def stored_presence(

@@ -9,6 +9,7 @@ import pytest
 import actionstream
 from actionstream.service.folder import DataFolder
 from actionstream.web.days import week_of
+from actionstream.web.folder import erase_zone
 from actionstream.web.gaps import AWAIT_CHANGES_S, PresenceGaps
 from actionstream.web.history import add_presence
 from actionstream.web.store import EventStore
@@ -58,6 +59,13 @@ def test_a_state_is_carried_across_a_gap_only_if_nothing_was_lost(store, log, la
     gaps.store_gaps(AWAIT_CHANGES_S)
     spans = [each for each in week_of(store, "hall", DAY, UTC, at(50))[-1]["timeline"] if each.state != "unknown"]
     assert [(each.state, (each.end_us - each.start_us) / 60e6) for each in spans] == expected
+
+
+def test_a_state_is_not_carried_across_an_erased_time(store, tmp_path):
+    add_presence(store, [change(15, "left", people=0), change(40, "arrived", "sitting")])
+    erase_zone(tmp_path, "hall", at(10), at(20))
+    [day] = week_of(store, "hall", DAY, UTC, at(50))[-1:]
+    assert [round(day[name] / 60) for name in ("lying_s", "blind_s", "sitting_s")] == [10, 30, 10]
 
 
 def test_summary_and_mark_reach_what_only_the_page_of_a_running_site_still_has(
