@@ -43,7 +43,9 @@ class Scene:
                 since = {"person_since_us": origin_us, "tracks": [replace(seen.track(), id=1, since_us=origin_us)]}
                 yield replace(seen, zone=zone, start_us=end_us - WINDOW_US, **since, **times)
             elif end_us % SECOND_US == 0:
-                yield Features(zone, seen.camera, seen.run_id, start_us=end_us - SECOND_US, state="empty", **times)
+                # Numbered without gaps, as a camera does. After a gap, the worker asks the broker what was lost.
+                own = times | {"sequence": window * WINDOW_US // SECOND_US, "start_us": end_us - SECOND_US}
+                yield Features(zone, seen.camera, seen.run_id, state="empty", **own)
 
     def labels(self, rounds: int) -> list[Label]:
         return [
