@@ -18,6 +18,10 @@ CLOCK_STEP_US = 10 * SECOND_US
 REPORT_DROPS_US = 60 * SECOND_US
 
 _OFFLINE = Sighting("offline")
+_BEHIND = (
+    "camera %s is behind, so it looks less often and has dropped %d frames. "
+    "If this goes on, give the machine fewer cameras, or smaller pictures"
+)
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +80,7 @@ class Pipeline:
         frame = picture.frame
         self._dropped += picture.dropped + (frame is not None and time_us < self._last_us and self.sighting is _OFFLINE)
         if self._dropped > self._reported and time_us >= self._report_us:
-            log.warning("camera %s has dropped %d frames that were too old to use", self._camera, self._dropped)
+            log.warning(_BEHIND, self._camera, self._dropped)
             self._reported, self._report_us = self._dropped, time_us + REPORT_DROPS_US
         if time_us - self._last_us < MIN_STEP_US:
             return None
@@ -85,7 +89,7 @@ class Pipeline:
         else:
             rotation_deg = frame.rotation - self._camera.settings.rotate  # metadata is anticlockwise, `rotate` is not
             sighting = self.extractor.update(
-                time_us, frame, rotation_deg, picture.pixel_aspect, picture.damaged, picture.concealed
+                time_us, frame, rotation_deg, picture.pixel_aspect, picture.damaged, picture.concealed, picture.late
             )
             if sighting is None:
                 return None

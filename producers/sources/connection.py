@@ -82,7 +82,7 @@ class Connection:
             if age_s > BEHIND_S and 0 <= time_us - self._kept_us < LEAST_STEP_US:
                 self._dropped += 1
             else:
-                pictures.append(picture._replace(time_us=time_us, dropped=self._dropped))
+                pictures.append(picture._replace(time_us=time_us, dropped=self._dropped, late=age_s > BEHIND_S))
                 self._kept_us, self._dropped = time_us, 0
         return pictures
 

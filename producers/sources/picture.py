@@ -29,6 +29,7 @@ class Picture(NamedTuple):
     dropped: int = 0  # frames lost since the picture before
     damaged: bool = False  # smeared, because data that it is built on was lost
     concealed: bool = False  # damaged, but patched from earlier pictures, so that most of it is still right
+    late: bool = False  # the machine is not keeping up with a live camera
 
 
 def open_container(target: Any, **arguments: Any) -> InputContainer:

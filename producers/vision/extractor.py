@@ -54,10 +54,11 @@ class Extractor:
         pixel_aspect: float = 1.0,
         damaged: bool = False,
         concealed: bool = False,
+        late: bool = False,
     ) -> Sighting | None:
         """None if the finder skips this frame. The rotation is anticlockwise, as PyAV gives it.
 
-        The last two arguments are those of a `Picture`.
+        The last three arguments are those of a `Picture`.
         """
         if self._frame and self._frame.shrinker.fits(frame, rotation_deg, pixel_aspect):
             shrinker = self._frame.shrinker
@@ -66,7 +67,7 @@ class Extractor:
             self.aspect, self._shape = shrinker.aspect, (shrinker.whole.height, shrinker.whole.width)
             self._finder = self._make_finder(self._draw_polygons(), self._track_ids)
             self._last_whole, self._boxes = None, []
-        self._frame = Frame(frame, shrinker, damaged)
+        self._frame = Frame(frame, shrinker, damaged, late)
         if not damaged:
             self._last_whole = self._frame, self._boxes
         elif not (concealed and self._last_whole) or is_smeared(

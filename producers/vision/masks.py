@@ -19,7 +19,11 @@ def above(values: np.ndarray, limit: float) -> np.ndarray:
 
 def grown(mask: np.ndarray, pixels: float) -> np.ndarray:
     """By at least one pixel on every side."""
-    return cv2.dilate(mask, square(2 * max(1, int(pixels)) + 1))
+    reach, result, box = max(1, int(pixels)), np.zeros_like(mask), Box.around(mask)
+    if box.area:  # most masks cover little of the picture
+        at = box.grown(reach, reach, mask.shape).at
+        cv2.dilate(mask[at], square(2 * reach + 1), result[at])
+    return result
 
 
 def ring(mask: np.ndarray, pixels: float) -> np.ndarray:

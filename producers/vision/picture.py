@@ -78,6 +78,7 @@ class Frame(NamedTuple):
     source: av.VideoFrame
     shrinker: Shrinker
     damaged: bool = False  # in small places: look for people in it, but do not learn the room from it
+    late: bool = False  # the machine is not keeping up, so spend less on it
 
     @property
     def whole(self) -> Box:

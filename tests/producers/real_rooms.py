@@ -35,11 +35,11 @@ class Watcher:
     def __init__(self, **settings):
         self.extractor, self.now_s = Extractor(finder="learned", **settings), 0.0
 
-    def play(self, scene, fps=FPS):
+    def play(self, scene, fps=FPS, late=False):
         """The sightings, by the seconds since this scene began."""
         seen, start_s = {}, self.now_s
         for picture in scene:
-            if sighting := self.extractor.update(round(self.now_s * 1e6), to_frame(picture)):
+            if sighting := self.extractor.update(round(self.now_s * 1e6), to_frame(picture), late=late):
                 seen[self.now_s - start_s] = sighting
             self.now_s += 1 / fps
         return seen

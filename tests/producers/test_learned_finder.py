@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 
 from producers.checkup import check_camera
 from producers.vision import Extractor
+from producers.vision.finders.search import Search
+from producers.vision.motion.evidence import MotionModel
 from producers.vision.pose import networks
 from producers.vision.pose.estimator import Estimator
 from producers.vision.pose.graph import Graph
+from producers.vision.pose.landmarks import read_landmarks
 from producers.weights import network_path
 from schemas.joints import JOINTS
 from schemas.site import Camera, CameraSettings
@@ -144,6 +147,49 @@ def test_furniture_beside_somebody_is_no_further_person_but_a_seated_onlooker_is
     assert len(tracks(Watcher().play(pictures(rooms / clip, 0, 5)))) == people
 
 
+def test_a_track_does_not_stay_on_somebody_whom_its_person_hid(rooms):
+    seen = Watcher().play(pictures(rooms / "corridor/multi/front.mp4", 44, 50))
+    far, near = sorted(seen[min(at_s for at_s in seen if at_s > 1.5)].people, key=lambda each: each.silhouette.box[3])
+    assert tracks(seen, 5.5) == {far.track} != {near.track}
+
+
+def test_the_search_spends_few_runs_on_the_shadow_and_limbs_of_somebody_who_is_followed(fall, monkeypatch):
+    watcher, tries, try_blob = Watcher(), [], Search._try_blob
+    watcher.play(fall[: round(FPS)])
+    monkeypatch.setattr(Search, "_try_blob", lambda *arguments: tries.append(1) or try_blob(*arguments))
+    watcher.play(fall[round(FPS) :])
+    assert len(tries) < (len(fall) / FPS - 1)
+
+
+def test_a_late_camera_runs_the_networks_less_and_keeps_its_person(visit, runs):
+    walking, counts = visit[round(3 * FPS) :], []
+    for late in (False, True):
+        watcher = Watcher()
+        watcher.play(visit)
+        watcher.play((walking[::-1] + walking) * 2, late=True)  # uses up the runs that it has saved
+        runs.clear()
+        assert states(watcher.play(walking[::-1] + walking, late=late)) == {"person"}
+        counts.append(len(runs))
+    assert 0 < counts[1] < 0.7 * counts[0]
+
+
+def test_a_dark_body_is_no_shadow_where_the_camera_lifts_black():
+    room = np.full((3, 120, 160), 128, np.uint8)
+    room[0], room[0, :8, :8] = 38, 28
+    picture = room.copy()
+    picture[0, 30:90, 70:90] = 31
+    motion = MotionModel(room, np.full((120, 160), 255, np.uint8))
+    seen = motion.update(picture, motion.moved(picture), np.zeros((120, 160), np.uint8), [], 0.1)
+    assert seen.changed[32:88, 72:88].all()
+
+
+def test_the_outline_leaves_the_place_where_somebody_stood_in_the_first_picture(rooms):
+    dim = [cv2.convertScaleAbs(each, alpha=0.4) for each in pictures(rooms / "bedrooms/s3-fall-19.mp4", 0, 4.4)]
+    seen = Watcher().play(dim)
+    tops = [box_of(sighting)[1] for at_s, sighting in seen.items() if sighting.people and (at_s < 1.5 or at_s > 3.6)]
+    assert tops[0] < 0.2 < 0.5 < tops[-1]
+
+
 def test_nobody_is_seen_in_an_excluded_part(fall):
     seen = Watcher(exclude=[[(0, 0), (0.75, 0), (0.75, 1), (0, 1)]]).play(fall)
     assert min(box_of(sighting)[0] for sighting in seen.values() if sighting.people) >= 0.74
@@ -174,18 +220,23 @@ def test_the_trimmed_network_answers_as_the_makers_does(visit):
     assert (mask & their_mask).sum() > 0.85 * (mask | their_mask).sum() > 1000
 
 
-def test_the_networks_in_8_bits_answer_nearly_as_the_makers_do(visit):
-    picture = visit[-1][:, 20:260, ::-1]
-    crop = cv2.resize(picture, (256, 256)) * np.float32(1 / 255)
-    ours, theirs = networks.landmark_network(crop), makers_network("pose_landmark")(crop)
-    assert np.abs(ours[0] - theirs[0]).reshape(-1, 5)[:, :2].mean() < 3
-    mask, their_mask = cv2.resize(ours[2], (256, 256)) > 0, theirs[2][..., 0] > 0
+@pytest.mark.parametrize("quick", [False, True])
+def test_the_lighter_network_answers_nearly_as_the_makers_does(visit, quick):
+    left, top, right, bottom = np.array(box_of([*Watcher().play(visit).values()][-1])) * (320, 240, 320, 240)
+    side, centre = round(1.25 * (bottom - top)), ((left + right) / 2, (top + bottom) / 2)
+    person = cv2.getRectSubPix(visit[-1], (side, side), centre)[..., ::-1]
+
+    def crop(picture, pixels):
+        return cv2.resize(picture, (pixels, pixels)) * np.float32(1 / 255)
+
+    pixels = networks.QUICK_SIDE if quick else networks.LANDMARK_SIDE
+    points, _, logits, heat = networks.landmark_networks[pixels](crop(person, pixels))
+    ours, theirs = read_landmarks(points, heat, quick), makers_network("pose_landmark")(crop(person, 256))
+    their_points = theirs[0].reshape(-1, 5)[:, :2]
+    assert np.abs(ours.joints[1:, :2] - their_points[[*range(11, 17), *range(23, 29)]]).mean() < 5
+    assert [*ours.hips, *ours.reach] == pytest.approx(their_points[33:35].ravel(), abs=12)
+    mask, their_mask = cv2.resize(logits, (256, 256)) > 0, theirs[2][..., 0] > 0
     assert (mask & their_mask).sum() > 0.85 * (mask | their_mask).sum() > 1000
-    crop = cv2.resize(picture, (224, 224)) * np.float32(2 / 255) - 1
-    ours, theirs = networks.detector_network(crop), makers_network("pose_detection")(crop)
-    best = theirs[1].argmax()
-    assert ours[1][best] == pytest.approx(theirs[1][best], abs=0.7)
-    assert ours[0][best, 4:8] == pytest.approx(theirs[0][best, 4:8], abs=5)
 
 
 @pytest.mark.parametrize(

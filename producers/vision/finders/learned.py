@@ -6,7 +6,7 @@ import numpy as np
 
 from producers.vision.body import Body, Found
 from producers.vision.box import Box
-from producers.vision.finders.schedule import Budget, look_is_due
+from producers.vision.finders.schedule import Budget, look_is_due, may_be_falling
 from producers.vision.finders.search import Search, detect_near
 from producers.vision.masks import area, grown, share, touching, union
 from producers.vision.motion.evidence import Evidence, MotionModel
@@ -18,8 +18,9 @@ from producers.vision.tracking.people import People
 from producers.vision.tracking.person import PersonTrack
 from schemas.codec import MAX_TRACKS
 
-# The longest steps between frames that are used. The slower still gives every record a frame.
-_BUSY_STEP_S, _CALM_STEP_S, _BUSY_S = 0.085, 0.24, 0.5
+# The longest steps between frames that are used: for quick movement, for any, and for none.
+_QUICK_STEP_S, _BUSY_STEP_S, _CALM_STEP_S = 0.085, 0.14, 0.24  # the last still gives every record a frame
+_LASTING_S = 0.5  # after the movement
 _LEARN_STEP_S, _CALM_LEARN_STEP_S = 0.3, 1.0
 _SEARCH_STEP_S = 0.2  # while somebody is followed
 _STILL_PIXELS = 3  # if fewer have moved, the last result holds
@@ -29,6 +30,7 @@ _UNLIT = BLACK + 4  # if no pixel is brighter, the camera cannot see
 _FOLLOWING_RUNS, _RUNS_A_PERSON = 3, 2
 _SEARCH_RUNS, _FIRST_SEARCH_RUNS = 2, 10  # the more while nobody is followed and something new moves
 _SAVED_RUNS = 10
+_LATE_EFFORT = 0.25  # times those rates while the machine is not keeping up, but for somebody who arrives
 _RETRIES = 4  # in turn: a guessed crop, the detector, another guess, the carried crop
 
 _MAX_CANDIDATES = 2
@@ -49,16 +51,19 @@ class LearnedFinder:
         self._search = Search(Box(0, 0, *allowed.shape[::-1]))
         self._bodies: list[Body] = []
         self._following, self._searching = Budget(_SAVED_RUNS), Budget(_SAVED_RUNS)
-        self._now_s = self._used_s = self._analysed_s = self._searched_s = self._learnt_s = self._busy_s = 0.0
+        self._now_s = self._used_s = self._analysed_s = self._searched_s = self._learnt_s = 0.0
+        self._busy_s = self._quick_s = 0.0  # when something last moved, and moved quickly
 
     def update(self, frame: Frame, elapsed_s: float) -> Found | None:
         self._now_s += elapsed_s
-        now_s, busy = self._now_s, self._now_s - self._busy_s < _BUSY_S
-        if self._motion and now_s - self._used_s + elapsed_s < (_BUSY_STEP_S if busy else _CALM_STEP_S):
+        now_s = self._now_s
+        if self._motion and now_s - self._used_s + elapsed_s < self._longest_step_s:
             return None
         count, step_s, self._used_s = len(self._people.tracks), now_s - self._used_s, now_s
-        self._following.earn(step_s * (_FOLLOWING_RUNS + _RUNS_A_PERSON * count))
-        self._searching.earn(step_s * (_FIRST_SEARCH_RUNS if self._search.urgent and not count else _SEARCH_RUNS))
+        effort = _LATE_EFFORT if frame.late else 1
+        self._following.earn(step_s * effort * (_FOLLOWING_RUNS + _RUNS_A_PERSON * count))
+        arriving = self._search.urgent and not count
+        self._searching.earn(step_s * (_FIRST_SEARCH_RUNS if arriving else effort * _SEARCH_RUNS))
         picture = frame.read(frame.whole)
         if picture[0].max() <= _UNLIT:
             return Found(doubtful=True)
@@ -70,6 +75,12 @@ class LearnedFinder:
         else:
             self._bodies = [body._replace(joints=None) for body in self._bodies]
         return Found(self._bodies, moved, doubtful=motion.camera_moves, crowded=len(self._bodies) > 1)
+
+    @property
+    def _longest_step_s(self) -> float:
+        if self._now_s - self._quick_s < _LASTING_S:
+            return _QUICK_STEP_S
+        return _BUSY_STEP_S if self._now_s - self._busy_s < _LASTING_S else _CALM_STEP_S
 
     @property
     def _tracks(self) -> list[PersonTrack]:
@@ -93,7 +104,7 @@ class LearnedFinder:
         if motion.rebuilds > rebuilds and not motion.disturbed:
             self._search.restart_scan()
         for track in self._tracks:
-            if track.follow(seen, motion.flow, people.others(track), now_s):
+            if track.follow(seen, motion.flow, people.others(track), now_s, elapsed_s):
                 self._busy_s = now_s
 
         estimator = Estimator(frame, seen.room, self._allowed, self._following.spend)
@@ -110,6 +121,8 @@ class LearnedFinder:
         self._decide_candidates(seen, motion)
         if self._search.urgent or self._candidates or (self._search.scanning and not people.tracks):
             self._busy_s = now_s
+        if self._candidates or len(people.visible) > 1 or any(map(may_be_falling, people.tracks)):
+            self._quick_s = self._busy_s
         if now_s - self._learnt_s >= _LEARN_STEP_S and not frame.damaged:
             self._learn(seen, motion)
         return seen
@@ -117,7 +130,7 @@ class LearnedFinder:
     def _search_once(self, frame: Frame, seen: Evidence) -> None:
         followed = self._people.visible + [candidate.track for candidate in self._candidates]
         explained = union((grown(track.mask, _OWN * track.girth + 1) for track in followed), seen.moved)
-        self._search.update(seen, explained, self._now_s, self._now_s - self._searched_s)
+        self._search.update(seen, explained, self._people.visible, self._now_s, self._now_s - self._searched_s)
         self._searched_s = self._now_s
         if self._searching:
             self._look_for_more(Estimator(frame, seen.room, self._allowed, self._searching.spend), seen)
@@ -132,7 +145,14 @@ class LearnedFinder:
             crop = guess_crop(track.mask, rounds * (_RETRIES - 1) + turn - 1)
         if turn == 2 and (found := detect_near(estimator, track.mask, rounds, others)):
             crop = found.crop
-        track.correct(estimator.pose(crop, grown(others, 1) & seen.known & ~track.mask), seen, others, self._now_s)
+        hidden = self._people.hidden_by(track) if turn == 1 else None
+        painted = grown(others, 1) & seen.known & ~track.mask
+        pose = estimator.pose(hidden.sure.crop if hidden else crop, painted, quick=track.in_plain_view)
+        if hidden:
+            self._people.hand_over(track, hidden, pose)
+        track.correct(pose, seen, others, self._now_s)
+        if not track.failures:
+            self._people.identify(track, pose, seen.picture)
 
     def _check(self, candidate: Candidate, estimator: Estimator, seen: Evidence) -> None:
         if self._following:
@@ -146,7 +166,9 @@ class LearnedFinder:
         place = self._search.next_place(estimator, others, not self._candidates, now_s)
         if place is None:
             return
-        pose = estimator.pose(place.crop, grown(others, 1) & seen.known)
+        pose = estimator.pose(
+            place.crop, grown(others, 1) & seen.known, quick=place.detection is None
+        )  # most guesses fail
         taken = grown(union((candidate.track.mask for candidate in self._candidates), others) | others, 1)
         if (
             pose.quality > LEAST_QUALITY

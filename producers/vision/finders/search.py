@@ -14,6 +14,7 @@ from producers.vision.motion.evidence import Evidence
 from producers.vision.picture import square
 from producers.vision.pose.crop import Crop, guess_crop, middle, surroundings
 from producers.vision.pose.estimator import Detection, Estimator
+from producers.vision.tracking.person import PersonTrack
 
 # Areas are shares of the picture. Failures are counted for each pixel, so a tree soon gets few looks.
 _LEAST_MOVING, _LEAST_RESTING = 1 / 1500, 1 / 300
@@ -27,12 +28,14 @@ _GROWN, _RENEWED_FAILURES = 1.3, 4
 _DOUBT_WEIGHT, _DOUBT_FAILURES = 2, 3  # the more often a place is tried, the more luck it has, so the more it needs
 _SMALL = 0.25  # of the picture's height: the detector goes first for a smaller blob, which may be just a limb
 _NEAR_RADII = 1.3  # between a detection and the blob that it was sought for
+_LESSER, _BESIDE = 0.3, 1.5  # of a followed person's area; and in their girths
+_SLIM, _FAR_HEIGHT, _FILLED = 1.8, 0.2, 0.35  # somebody who stands further off: widths, picture heights, of their box
 _CHEST = 0.3  # radii above the hips
 
 # A scan asks the detector about the whole picture, for somebody who does not move.
 _CLEAR_DETECTION, _CLOSE_RADII = 2.0, 1.3
 _TILE = 0.6  # of the picture's sides
-_SCAN_STEP_S, _RESCAN_S = 2.0, 30.0  # between its crops while somebody is followed; between later whole pictures
+_SCAN_STEP_S, _RESCAN_S = 3.5, 30.0  # between its crops while somebody is followed; between later whole pictures
 
 
 class Place(NamedTuple):
@@ -73,7 +76,9 @@ class Search:
     def has_work(self) -> bool:
         return self._blob is not None or bool(self._detections)
 
-    def update(self, seen: Evidence, explained: np.ndarray, now_s: float, elapsed_s: float) -> None:
+    def update(
+        self, seen: Evidence, explained: np.ndarray, people: list[PersonTrack], now_s: float, elapsed_s: float
+    ) -> None:
         """Choose the most promising change that is not explained by the people who are followed."""
         self._furniture &= ~seen.moved
         self._failures *= math.exp(-elapsed_s / _FORGET_S)
@@ -92,6 +97,8 @@ class Search:
             failures, moving = cv2.mean(self._failures[at], own)[0], bool(area(own & seen.recent[at]))
             if failures < _ROOM_FAILURES and (moving or blob.area > _LEAST_RESTING * changes.size):
                 self.untried[at] |= own
+            if any(_is_by_product(blob.box, solid, person) for person in people):
+                continue
             self.urgent |= moving and failures < _NEW_FAILURES
             worth_it = moving or (blob.area > _LEAST_RESTING * changes.size and failures < _NEW_FAILURES)
             if not worth_it and failures < 2 * _ROOM_FAILURES:
@@ -146,6 +153,13 @@ class Search:
             return Place(found.crop, found.score, blob)
         self.fail(blob, now_s)
         return None
+
+
+def _is_by_product(box: Box, solid: int, person: PersonTrack) -> bool:
+    """Whether a change of so many pixels is more likely a limb, a shadow or a pushed chair than somebody else."""
+    if box.height > max(_SLIM * box.width, _FAR_HEIGHT * len(person.mask)) and solid > _FILLED * box.area:
+        return False
+    return solid < _LESSER * person.usual_area and max(person.box.gaps(box)) < _BESIDE * person.girth
 
 
 def _checked(first: Detection, estimator: Estimator, people: np.ndarray) -> Place | None:

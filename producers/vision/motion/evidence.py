@@ -12,11 +12,12 @@ from producers.vision.motion.flow import Flow
 from producers.vision.motion.foreground import Foreground
 from producers.vision.motion.ghosts import ghost_pixels
 from producers.vision.motion.shadows import Shadows
-from producers.vision.picture import BLACK, distance, square
+from producers.vision.picture import BLACK, LIGHTLESS, distance, square
 
 # Contrast falls with the light, so the least change that counts does too. Subtraction alone could not bear so little.
 _LEAST_NOISE, _NOISE_A_LEVEL = (2.5, 6.0), 1 / 16  # its range in levels, and its share of the mean brightness
 _MOVED_LIMIT, _FAINT_LIMIT = 1.1, 0.7  # times the background's limits
+_LIGHTEST_BLACK = 32  # Y
 _RECENT_S = 0.5
 _EVERYWHERE = 0.5  # of the picture: when more has moved, it was the light or the camera
 _CAMERA_SPEED = 0.04  # picture heights a second, in the median pixel
@@ -32,6 +33,7 @@ class Evidence(NamedTuple):
     known: np.ndarray  # the room has been seen here
     changed: np.ndarray  # differs from the known room, and is no shadow
     faint: np.ndarray  # differs from it at all
+    uncovered: np.ndarray  # is not known, and differs from the person who hid it
     moved: np.ndarray  # since the previous picture
     recent: np.ndarray  # on or beside what moved lately
 
@@ -50,6 +52,7 @@ class MotionModel:
         self._allowed, self._picture = allowed, picture
         self._history = np.zeros_like(allowed)  # 255 where it has just moved, fading to 0
         self._shadows = Shadows()
+        self._shadows.black = _black(picture)
         self.flow = Flow()
         self.camera_moves = False
 
@@ -93,7 +96,7 @@ class MotionModel:
                 foreground = Foreground(box.grown(3, 3, moved.shape), background, self._shadows, 0, previous)
                 foreground.mark(picture[:, *foreground.box.at].copy(), changed, np.zeros_like(moved))
         recent = grown(above(self._history, 0), 2)
-        masks = self._allowed, known, changed & known, faint & known, moved, recent
+        masks = self._allowed, known, changed & known, faint & known, faint & ~known, moved, recent
         return Evidence(picture, previous, background.picture, contrast, *masks)
 
     def forget(self, where: np.ndarray) -> None:
@@ -109,6 +112,7 @@ class MotionModel:
         uncovered = (background.guessed | grown(seen.ghosts(seen.changed & clear & left), 1)) & clear
         if area(uncovered):
             background.replace(seen.picture, uncovered)
+        self._shadows.black = _black(background.picture)
         background.min_limit = _least_noise(seen.picture)
         background.match_exposure(seen.picture, seen.previous, hidden)
         background.learn(seen.picture, hidden, np.zeros_like(hidden), elapsed_s)
@@ -117,6 +121,11 @@ class MotionModel:
         """How far the median pixel has moved, in picture heights."""
         flow = self.flow.backwards(picture[0], previous[0])[::8, ::8]
         return float(np.median(np.hypot(flow[..., 0], flow[..., 1]))) / len(picture[0])
+
+
+def _black(picture: np.ndarray) -> float:
+    """Many cameras lift black in dim light. Measured from true black, a dark body would then pass for a shadow."""
+    return min(max(int(picture[0, ::4, ::4].min()) - 1, LIGHTLESS), _LIGHTEST_BLACK)
 
 
 def _least_noise(picture: np.ndarray) -> float:

@@ -33,6 +33,7 @@ class Shadows:
     def __init__(self) -> None:
         self._evidence = np.zeros((2, _BINS))
         self._bands = list(_USUAL)
+        self.black: float = LIGHTLESS  # the level of Y that has no light
 
     def range_of_light(self, room: np.ndarray, floor: int) -> list[np.ndarray]:
         """The darkest and brightest that light could make these pixels of Y. The floor starts at that row."""
@@ -41,7 +42,7 @@ class Shadows:
             (rows, band) for rows, band in zip((room[:floor], room[floor:]), self._bands, strict=True) if len(rows)
         ]
         return [
-            np.concatenate([cv2.convertScaleAbs(rows, None, b[end], LIGHTLESS * (1 - b[end])) for rows, b in zones])
+            np.concatenate([cv2.convertScaleAbs(rows, None, b[end], self.black * (1 - b[end])) for rows, b in zones])
             for end in (0, 1)
         ]
 

@@ -10,18 +10,17 @@ import numpy as np
 from producers.vision.masks import HALF, above, area, main_patches
 from producers.vision.picture import BLACK, Frame, to_bgr
 from producers.vision.pose.crop import SIDE_IN_RADII, Crop
-from producers.vision.pose.networks import DETECTOR_SIDE, LANDMARK_SIDE, MASK_SIDE, detector_network, landmark_network
+from producers.vision.pose.landmarks import read_landmarks, sigmoid
+from producers.vision.pose.networks import DETECTOR_SIDE, LANDMARK_SIDE, QUICK_SIDE, detector_network, landmark_networks
 
-# The landmark network's points.
-_EARS, _LIMB_JOINTS, _HIPS, _REACH = [7, 8], [11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28], 33, 34
-
-# Its score alone is often high for furniture, but the mask that it draws there is vague.
+# The landmark network's score alone is often high for furniture, but the mask that it draws there is vague.
 _SCORE_LOGITS = (-10, 8)
 _SURE_LOGIT = 3  # a mask's sharpness is its area above this, over its area above the negative of this
 _EVEN_SHARPNESS, _SHARPNESS_WEIGHT = 0.55, 25  # people have about 0.75, and furniture 0.3
+_QUICK_SHARPNESS = 0.08  # a quick look draws everything sharper by this much
 _LOOSE_PATCH = 0.15  # of a mask's largest patch: smaller ones are errors
 
-_LEAST_DETECTION = -1.5  # logit; low, since the landmark network checks each one
+_LEAST_DETECTION = -0.6  # logit; low, since the landmark network checks each one
 _CLOSE_RADIUS, _CLOSE_DETECTION = 0.8, 1.0  # in picture heights; a face so near scores more, and a window less
 _BEST_ANCHORS, _MAX_DETECTIONS = 20, 3
 _SAME_PERSON = 0.5  # radii between two detections
@@ -59,24 +58,28 @@ class Estimator:
     def __init__(self, frame: Frame, room: np.ndarray, allowed: np.ndarray, on_run: Callable[[], None]) -> None:
         self._frame, self._room, self._allowed, self._on_run = frame, room, allowed, on_run
 
-    def pose(self, crop: Crop, others: np.ndarray) -> Pose:
-        points, (score,), logits = landmark_network(
-            self._cut(crop, LANDMARK_SIDE, others, cv2.BORDER_REPLICATE) * np.float32(1 / 255)
+    def pose(self, crop: Crop, others: np.ndarray, quick: bool = False) -> Pose:
+        """A quick look is as good for a person in plain view, but more easily takes furniture for one."""
+        side = QUICK_SIDE if quick else LANDMARK_SIDE
+        points, scores, logits, heat = landmark_networks[side](
+            self._cut(crop, side, others, cv2.BORDER_REPLICATE) * np.float32(1 / 255)
         )
-        points, logits, rows = points.reshape(-1, 5), logits[..., 0], len(self._allowed)
+        found, score, rows = read_landmarks(points, heat, quick), scores.item(), len(self._allowed)
+        logits = logits[..., 0]
         sharpness = np.count_nonzero(logits > _SURE_LOGIT) / (np.count_nonzero(logits > -_SURE_LOGIT) + 1)
         score_logit = np.clip(math.log((score + 1e-9) / (1 - score + 1e-9)), *_SCORE_LOGITS)
-        soft = (255 * _sigmoid(logits)).astype(np.uint8)
-        soft = cv2.warpAffine(soft, crop.to_picture(MASK_SIDE), self._allowed.shape[::-1]) & self._allowed
-        places = crop.points(points[:, :2], LANDMARK_SIDE)
-        depths = points[:, 2] * abs(crop.up) * SIDE_IN_RADII / LANDMARK_SIDE
-        values = np.c_[(places.real + 0.5) / rows, (places.imag + 0.5) / rows, depths / rows, _sigmoid(points[:, 3])]
+        soft = (255 * sigmoid(logits)).astype(np.uint8)
+        soft = cv2.warpAffine(soft, crop.to_picture(len(soft)), self._allowed.shape[::-1]) & self._allowed
+        places = crop.points(found.joints[:, :2], LANDMARK_SIDE)
+        depths = found.joints[:, 2] * abs(crop.up) * SIDE_IN_RADII / LANDMARK_SIDE
+        joints = np.c_[(places.real + 0.5) / rows, (places.imag + 0.5) / rows, depths / rows, found.joints[:, 3]]
+        hips, reach = map(complex, crop.points(np.array([found.hips, found.reach]), LANDMARK_SIDE))
         return Pose(
-            quality=float(score_logit + _SHARPNESS_WEIGHT * (sharpness - _EVEN_SHARPNESS)),
+            quality=float(score_logit + _SHARPNESS_WEIGHT * (sharpness - _EVEN_SHARPNESS - quick * _QUICK_SHARPNESS)),
             soft_mask=soft,
             mask=main_patches(above(soft, HALF), _LOOSE_PATCH),
-            crop=Crop(complex(places[_HIPS]), complex(places[_REACH] - places[_HIPS])),
-            joints=np.vstack([values[_EARS].mean(0), values[_LIMB_JOINTS]]).astype(np.float32),
+            crop=Crop(hips, reach - hips),
+            joints=joints.astype(np.float32),
         )
 
     def detect(self, crop: Crop, others: np.ndarray) -> list[Detection]:
@@ -128,7 +131,3 @@ def _brightened(picture: np.ndarray, luma: np.ndarray) -> np.ndarray:
         return picture
     picture = cv2.bilateralFilter(picture, *_DENOISING)
     return cv2.addWeighted(picture, 2, cv2.GaussianBlur(picture, None, _SHARPENING_PIXELS), -1, 0)
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)

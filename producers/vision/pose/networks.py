@@ -4,39 +4,18 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from producers.weights import network_path
 
-if TYPE_CHECKING:
-    from producers.vision.pose.graph import Graph
-
-LANDMARK_SIDE, MASK_SIDE, DETECTOR_SIDE = 256, 128, 224  # pixels
-_USED_OUTPUTS = 3  # of the landmark network: points, score and mask
+LANDMARK_SIDE, QUICK_SIDE = 256, 192  # pixels: as it was trained; and at 0.6 of the cost, for easy looks
+DETECTOR_SIDE = 224  # on less, it takes more furniture for people
+_USED_OUTPUTS = 4  # of the landmark network: points, score, mask and heat maps
 _MAX_COPIES = min(os.cpu_count() or 1, 8)  # each takes about 30 MB
 _STDERR = 2
-
-# The layers that run in 8 bits. The landmark network's first four and both networks' heads lose too much that way.
-_LANDMARK_BACKBONE, _DETECTOR_BACKBONE = slice(4, 71), slice(0, 65)
-# What their outputs reach, on three in four crops of the bedrooms of GMDCSA-24. A row is a stage of the network.
-_LANDMARK_INPUT = (-79, 75)
-_LANDMARK_RANGES = (
-    *((-94, 104), (-106, 105), (-190, 197)),
-    *((-143, 84), (-148, 86), (-286, 160)),
-    *((-26, 54), (-25, 25), (-34, 59), (-31, 34), (-49, 60)),
-    *((-39, 69), (-42, 70), (-75, 132), (-99, 99), (-142, 213)),
-    *((-36, 32), (-29, 30), (-52, 47), (-50, 45), (-78, 71), (-109, 114), (-137, 132)),
-)
-_DETECTOR_RANGES = (
-    *((-8, 16), (-9, 8), (-11, 13), (-14, 18)),
-    *((-22, 24), (-7, 7), (-24, 26), (-210, 429)),
-    *((-12, 15), (-7, 9), (-15, 16), (-7, 10), (-18, 19)),
-    *((-16, 16), (-6, 8), (-18, 21), (-8, 10), (-21, 26), (-171, 187)),
-    *((-9, 9), (-6, 6), (-12, 11), (-8, 8), (-16, 16), (-12, 11), (-23, 19)),
-)
 
 _loading = threading.Lock()
 
@@ -83,25 +62,18 @@ def _without_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def _lighter_landmark_network() -> bytes:
-    """With a mask of half the size, which is still finer than a record's. It takes under half the makers' time."""
-    graph = _graph_of("pose_landmark")
-    graph.keep_outputs(_USED_OUTPUTS)
-    graph.skip_last_doubling()
-    graph.quantize(_LANDMARK_BACKBONE, _LANDMARK_INPUT, _LANDMARK_RANGES)
-    return graph.pack()
-
-
-def _lighter_detector_network() -> bytes:
-    graph = _graph_of("pose_detection")
-    graph.quantize(_DETECTOR_BACKBONE, (-1, 1), _DETECTOR_RANGES)
-    return graph.pack()
-
-
-def _graph_of(name: str) -> Graph:
+def _lighter_landmark_network(side: int) -> bytes:
+    """With a mask of half the size, which is still finer than a record's."""
     from producers.vision.pose.graph import Graph  # it needs LiteRT
 
-    return Graph(network_path(name).read_bytes())
+    graph = Graph(network_path("pose_landmark").read_bytes())
+    graph.keep_outputs(_USED_OUTPUTS)
+    graph.skip_last_doubling()
+    if side < LANDMARK_SIDE:
+        graph.shrink(side)
+        graph.enlarge_before_pooling()
+    return graph.pack()
 
 
-landmark_network, detector_network = Network(_lighter_landmark_network), Network(_lighter_detector_network)
+landmark_networks = {side: Network(partial(_lighter_landmark_network, side)) for side in (LANDMARK_SIDE, QUICK_SIDE)}
+detector_network = Network(lambda: network_path("pose_detection").read_bytes())

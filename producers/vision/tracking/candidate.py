@@ -69,6 +69,7 @@ class Candidate:
         least = float(np.interp(restless, _RESTLESS_SHARES, _RECOGNISED_QUALITIES))
         self._recognised |= pose.quality > least + self._doubt / 2
         track.trial.recognise(pose.quality)
+        track.sure = pose
         track.mask, track.crop, track.joints, track.usual_area = pose.mask, pose.crop, pose.joints, area(pose.mask)
 
     def is_confirmed(self, returning: bool, alone: bool) -> bool:

@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 
 from producers.vision.box import Box
-from producers.vision.masks import area, grown, ring, share, union
+from producers.vision.masks import area, grown, iou, ring, share, union
 from producers.vision.motion.evidence import Evidence
-from producers.vision.tracking.person import PersonTrack
+from producers.vision.pose.estimator import Pose
+from producers.vision.tracking.clothes import colour_of, difference
+from producers.vision.tracking.person import SURE_QUALITY, PersonTrack
 
 _HOLD_S, _EDGE_HOLD_S = 1.0, 0.2  # how long somebody who is lost is still reported: in the room, and at its edge
 _EDGE_PIXELS = 2
@@ -23,8 +25,13 @@ _MAX_UNSEEN_MOTION_S = 20.0  # what moves for so long and never looks like a per
 _REMNANT = 0.12  # of the usual area
 _BLIND_FAILURES, _BLIND_S = 6, 2.0
 _DOUBLE = 0.6  # of a mask, lying in another's
+_SMALLER, _SAME_PLACE = 0.5, 0.5  # of the usual area; and the overlap with where somebody was hidden
+_OTHER_CLOTHES, _CROSSED_GIRTHS = 0.5, 2.0  # the least difference in colour; and how near the other was last seen
+_COLOUR_RATE = 0.25  # for each look; it follows the light
 _YOUNG_S = 10.0
 _PART_S, _PART_PIXELS = 3.0, 2  # a track this new may be a mere leg; what is this near across may be the rest
+_LIMB = 0.2  # of the area of the rest
+_HIDDEN_PART = 1.5  # a table may hide so many times the height that shows above it
 _SETTLED_S = 1.0  # a subject who is newer than this gives way to a larger one
 
 
@@ -59,10 +66,10 @@ class People:
         """A new track that may be on the same person, as when a leg comes into view first."""
         for track in self.visible:
             across, down = track.box.gaps(whole.box)
-            near = across < _PART_PIXELS and down < max(whole.box.height, track.box.height)
+            near = across < _PART_PIXELS and down < _HIDDEN_PART * max(whole.box.height, track.box.height)
             if (
                 near
-                and (not track.distinct or track.usual_area < _REMNANT * whole.usual_area)
+                and (not track.distinct or track.usual_area < _LIMB * whole.usual_area)
                 and now_s - track.born_s < _PART_S
             ):
                 return track
@@ -75,6 +82,7 @@ class People:
         track.reported = alone or track.trial.beyond_doubt or bool(same_as and same_as.reported)
         if same_as:
             track.trial.travel += same_as.trial.travel
+            track.colour = same_as.colour
         for other in self.tracks:
             if now_s - other.born_s < _YOUNG_S:
                 other.trial.motion_credit = 0  # it may have been this person who moved there
@@ -86,6 +94,29 @@ class People:
         if not self.tracks:
             self._subject_since_s = now_s
         self.tracks.append(track)
+
+    def hidden_by(self, track: PersonTrack) -> PersonTrack | None:
+        """Somebody smaller who was lost where this track now is. If its own person has gone, it may be on them."""
+        smaller = (each for each in self._gone if area(each.sure.mask) < _SMALLER * track.usual_area)
+        return next((each for each in smaller if share(each.sure.mask, track.mask) > _DOUBLE), None)
+
+    def hand_over(self, track: PersonTrack, hidden: PersonTrack, pose: Pose) -> None:
+        """The track becomes theirs if the look has found them."""
+        if pose.quality > SURE_QUALITY and iou(pose.mask, hidden.sure.mask) > _SAME_PLACE:
+            self._gone.remove(hidden)
+            track.id, track.colour, track.mask, track.usual_area = hidden.id, hidden.colour, pose.mask, area(pose.mask)
+
+    def identify(self, track: PersonTrack, pose: Pose, picture: np.ndarray) -> None:
+        """After a believed look. If it shows the clothes of somebody close by, the two tracks have changed places."""
+        colour, box = colour_of(pose.mask, picture), Box.around(pose.mask)
+        if track.reported and track.colour is not None and (own := difference(colour, track.colour)) > _OTHER_CLOTHES:
+            for other in self.tracks + self._gone:
+                near = max(Box.around(other.sure.mask).gaps(box)) < _CROSSED_GIRTHS * track.girth
+                if near and other.reported and other.colour is not None and difference(colour, other.colour) < own / 2:
+                    track.id, track.colour, other.id, other.colour = other.id, other.colour, track.id, track.colour
+                    break
+        if not area(grown(pose.mask, 1) & self.others(track)):
+            track.colour = colour if track.colour is None else track.colour + _COLOUR_RATE * (colour - track.colour)
 
     def update(self, seen: Evidence, now_s: float, elapsed_s: float) -> list[PersonTrack]:
         """After a picture's looks: let go of those who have left, and choose the subject. Gives the mistaken tracks."""

@@ -18,7 +18,7 @@ LEAST_PIXELS = 8
 
 # Shares of the mask that move from one picture to the next.
 _TWITCH, _MOVEMENT = 0.004, 0.02
-_LONGEST_STEP_S = 0.25
+_LONGEST_STEP_S, _RESTING_S = 0.25, 0.5
 _CLEAR_OF_OTHERS = 0.15  # body lengths; movement nearer to somebody else may be theirs
 
 # Levels of a soft mask: a changed pixel needs little to be body, and an unchanged one needs much.
@@ -29,6 +29,7 @@ _SOLID = 0.4  # of a body's mean contrast: shadows and reflections have less
 _CRUMB = 0.04  # of the largest patch
 _SWOLLEN, _SHRUNK, _VANISHED = 2.0, 0.6, 0.08  # of the usual area
 _APART, _APART_WHEN_UNSURE = 0.8, 1.4  # girths: patches further apart are not one body
+_TRAIL_S = 2.5  # after the last believed look; longer than a fall takes
 _AREA_RATE = 0.4  # how far each look moves the usual area
 
 # A look is believed if it meets one row: the worse its quality, the better it must fit what motion says.
@@ -46,9 +47,12 @@ class PersonTrack:
     def __init__(self, pose: Pose, trial: Trial, now_s: float) -> None:
         self.id = 0  # until it is confirmed
         self.mask, self.crop = pose.mask, pose.crop
+        self.sure = pose  # its last sure look
+        self.colour: np.ndarray | None = None  # of their clothes
         self.joints: np.ndarray | None = pose.joints  # only in the picture of a look
         self.usual_area = float(area(pose.mask))
         self.born_s = self.looked_s = self.seen_s = self.sure_s = self.moved_s = now_s
+        self.speed = 0j  # of its centre in the latest picture, in girths a second
         self.looks = 0
         self.failures = 0  # looks in a row that were not believed
         self.change = 0.0  # shares of the mask that have moved since the last look, added up
@@ -68,17 +72,24 @@ class PersonTrack:
         """A length in pixels that does not depend on the posture: about 0.4 of the height."""
         return math.sqrt(self.usual_area)
 
-    def follow(self, seen: Evidence, flow: Flow, others: np.ndarray, now_s: float) -> bool:
+    @property
+    def in_plain_view(self) -> bool:
+        return self.trial.proven and self.sure_s == self.looked_s
+
+    def follow(self, seen: Evidence, flow: Flow, others: np.ndarray, now_s: float, elapsed_s: float) -> bool:
         """Move the mask and the crop to a new picture. False if nothing there has moved."""
-        self.joints, box, pixels = None, self.box, area(self.mask)
+        self.joints, self.speed, box, pixels = None, 0j, self.box, area(self.mask)
         length = max(box.width, box.height)
         near = box.grown(length // 4 + 4, length // 4 + 4, self.mask.shape)
         moved = area(seen.moved[near.at] & grown(self.mask[near.at], length / 16))
         if moved < max(3, _TWITCH * pixels):
             return False
+        if now_s - self.moved_s > _RESTING_S and self._is_passed(seen, others, length):
+            return False
         self.change += moved / pixels
         soft, before, after, turn = flow.move(self.mask, near, seen.picture[0], seen.previous[0])
         self.crop = Crop(after + (self.crop.centre - before) * turn, self.crop.up * turn)
+        self.speed = (after - before) / self.girth / elapsed_s
         if moved > _MOVEMENT * pixels:
             self.unseen_motion_s += min(now_s - self.moved_s, _LONGEST_STEP_S)
             self.moved_s = now_s
@@ -94,6 +105,8 @@ class PersonTrack:
         if unsure and not swollen:  # it may come out on the far side of something
             reach = grown(self.mask | mask, _REACH_WHEN_UNSURE * max(length, 1.6 * self.girth))
             mask = main_patches(mask | (seen.changed & seen.recent & reach & ~grown(others, 3)), _CRUMB)
+        if self.failures and moved > _MOVEMENT * pixels and now_s - self.seen_s < _TRAIL_S:
+            mask = mask & ~_trail(mask, seen)
         mask = main_group(
             mask, (_APART_WHEN_UNSURE if self.failures else _APART) * self.girth, seen.recent | 85
         )  # what moves counts three times
@@ -101,6 +114,11 @@ class PersonTrack:
         if not self.vanished:
             self.mask = mask
         return True
+
+    def _is_passed(self, seen: Evidence, others: np.ndarray, length: int) -> bool:
+        """Whether only somebody else moves there. The flow would carry this mask off with them."""
+        theirs = grown(others, _CLEAR_OF_OTHERS * length)
+        return bool(area(theirs & self.mask)) and share(self.mask, seen.moved & ~theirs) < _MOVEMENT
 
     def correct(self, pose: Pose, seen: Evidence, others: np.ndarray, now_s: float) -> None:
         """Take what a look has found, if it can be believed."""
@@ -119,7 +137,7 @@ class PersonTrack:
             pose.soft_mask & grown(pose.mask, 4), seen, others, _REACH_AFTER_LOOK * max(box.width, box.height)
         )
         if pose.quality > SURE_QUALITY:
-            self.sure_s, self.vanished = now_s, False
+            self.sure_s, self.sure, self.vanished = now_s, pose, False
         if pose.quality <= SURE_QUALITY or area(pose.mask) < _SHRUNK * area(self.mask):  # it may have missed a part
             rest = self.mask & seen.changed & ~mask
             mask = touching(mask | (rest & ~seen.ghosts(rest)), mask)
@@ -143,6 +161,12 @@ class PersonTrack:
     def jumps(self, pose: Pose, others: np.ndarray) -> bool:
         """Whether a look has found somebody else, or next to nothing."""
         return area(pose.mask) < LEAST_PIXELS or share(pose.mask, others & ~self.mask) > _STOLEN
+
+
+def _trail(mask: np.ndarray, seen: Evidence) -> np.ndarray:
+    """Where the background shows the person, who was there when it was learnt and has moved away."""
+    ghosts = seen.ghosts(mask & seen.changed & ~seen.moved)
+    return ghosts | (grown(seen.uncovered, 1) & ~seen.known & ~seen.recent)
 
 
 def _fused(soft: np.ndarray, seen: Evidence, others: np.ndarray, reach: float) -> np.ndarray:
