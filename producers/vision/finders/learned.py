@@ -166,9 +166,8 @@ class LearnedFinder:
         place = self._search.next_place(estimator, others, not self._candidates, now_s)
         if place is None:
             return
-        pose = estimator.pose(
-            place.crop, grown(others, 1) & seen.known, quick=place.detection is None
-        )  # most guesses fail
+        is_guess = place.detection is None  # most fail, so they are made cheaply
+        pose = estimator.pose(place.crop, grown(others, 1) & seen.known, quick=is_guess)
         taken = grown(union((candidate.track.mask for candidate in self._candidates), others) | others, 1)
         if (
             pose.quality > LEAST_QUALITY
