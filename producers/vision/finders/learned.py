@@ -6,7 +6,7 @@ import numpy as np
 
 from producers.vision.body import Body, Found
 from producers.vision.box import Box
-from producers.vision.finders.schedule import Budget, look_is_due, may_be_falling
+from producers.vision.finders.schedule import Budget, is_easy, look_is_due, may_be_falling
 from producers.vision.finders.search import Search, detect_near
 from producers.vision.masks import area, grown, share, touching, union
 from producers.vision.motion.evidence import Evidence, MotionModel
@@ -147,7 +147,7 @@ class LearnedFinder:
             crop = found.crop
         hidden = self._people.hidden_by(track) if turn == 1 else None
         painted = grown(others, 1) & seen.known & ~track.mask
-        pose = estimator.pose(hidden.sure.crop if hidden else crop, painted, quick=track.in_plain_view)
+        pose = estimator.pose(hidden.sure.crop if hidden else crop, painted, quick=is_easy(track))
         if hidden:
             self._people.hand_over(track, hidden, pose)
         track.correct(pose, seen, others, self._now_s)

@@ -33,12 +33,17 @@ def may_be_falling(track: PersonTrack) -> bool:
     return abs(track.speed.imag) > _FALLING_SPEED or bool(track.failures and track.speed)
 
 
+def is_easy(track: PersonTrack) -> bool:
+    """Whether it is surely a person, in plain view and not falling."""
+    return track.trial.proven and track.trial.lively and track.sure_s == track.looked_s and not may_be_falling(track)
+
+
 def look_is_due(track: PersonTrack, now_s: float) -> bool:
     still_s, (soonest_s, latest_s) = now_s - track.moved_s, _STILL_LOOKS_S if track.trial.proven else _TRIAL_LOOKS_S
     if track.failures:
         wait_s = _RETRY_S * _RETRY_GROWTH ** min(track.failures - 1, _MAX_RETRIES)
         wait_s = min(wait_s, _MOVING_RETRY_S if still_s < _MOVING_S else latest_s)
-    elif track.in_plain_view and abs(track.speed.real) > _WALKING_SPEED and not may_be_falling(track):
+    elif is_easy(track) and abs(track.speed.real) > _WALKING_SPEED:
         wait_s = _WALKING_LOOKS_S
     else:
         wait_s = next((s for change, s in _LOOKS if track.change > change), min(max(still_s, soonest_s), latest_s))

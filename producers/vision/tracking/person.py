@@ -72,10 +72,6 @@ class PersonTrack:
         """A length in pixels that does not depend on the posture: about 0.4 of the height."""
         return math.sqrt(self.usual_area)
 
-    @property
-    def in_plain_view(self) -> bool:
-        return self.trial.proven and self.sure_s == self.looked_s
-
     def follow(self, seen: Evidence, flow: Flow, others: np.ndarray, now_s: float, elapsed_s: float) -> bool:
         """Move the mask and the crop to a new picture. False if nothing there has moved."""
         self.joints, self.speed, box, pixels = None, 0j, self.box, area(self.mask)

@@ -12,8 +12,8 @@ _TRAVELLED = 0.3  # body lengths; furniture never goes so far
 _RECOGNISED = 15  # the qualities of its looks, added up
 _MAX_POOR_LOOKS, _POOR_QUALITY = 8, 1  # before that
 
-# Beside a person, whose shadow makes things seem to move, furniture passes for a second one with qualities up to 8.
-_FURNITURE_QUALITY, _CLARITY = 8, 4  # a run of looks must be above the first by the second in all
+# Beside a person, whose shadow makes things seem to move, furniture passes for a second one with qualities up to 9.
+_FURNITURE_QUALITY, _CLARITY = 9, 4  # a run of looks must be above the first by the second in all
 _LIVELY_CREDIT = 60  # of movement, which does as well
 
 
@@ -37,8 +37,12 @@ class Trial:
         return self.recognition >= _RECOGNISED and (self.travelled or credit >= _PROVEN_CREDIT)
 
     @property
+    def lively(self) -> bool:
+        return self.travelled or self.motion_credit >= _LIVELY_CREDIT
+
+    @property
     def beyond_doubt(self) -> bool:
-        return self.travelled or self.clarity >= _CLARITY or self.motion_credit >= _LIVELY_CREDIT
+        return self.lively or self.clarity >= _CLARITY
 
     @property
     def failed(self) -> bool:
