@@ -9,7 +9,7 @@ import numpy as np
 from producers.vision.pose.networks import LANDMARK_SIDE
 
 _EARS, _LIMB_JOINTS, _HIPS, _REACH = [7, 8], [11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28], 33, 34
-_REFINED = [*_EARS, *_LIMB_JOINTS, _HIPS]
+_USED = [*_EARS, *_LIMB_JOINTS, _HIPS]
 
 # On quick crops, which are smaller than it was trained on, the points are too wide apart, too high, and tilted.
 # These undo that. They were measured against the makers' heaviest network.
@@ -26,10 +26,11 @@ class Landmarks(NamedTuple):
 
 def read_landmarks(output: np.ndarray, heat_logits: np.ndarray, quick: bool) -> Landmarks:
     raw = output.reshape(-1, 5)
-    points, up = raw[_REFINED, :2], complex(*(raw[_REACH, :2] - raw[_HIPS, :2]))
+    points, up = raw[_USED, :2], complex(*(raw[_REACH, :2] - raw[_HIPS, :2]))
     if quick:
         points, up = (points - LANDMARK_SIDE / 2) * _SCALES + _SHIFTS + LANDMARK_SIDE / 2, up * _TILT
-    values = np.c_[_refined(points, heat_logits[..., _REFINED]), raw[_REFINED, 2], sigmoid(raw[_REFINED, 3])]
+        points = _refined(points, heat_logits[..., _USED])
+    values = np.c_[points, raw[_USED, 2], sigmoid(raw[_USED, 3])]
     head, limbs, hips = values[: len(_EARS)].mean(0), values[len(_EARS) : -1], values[-1, :2]
     return Landmarks(np.vstack([head, limbs]), hips, hips + np.array([up.real, up.imag]))
 
