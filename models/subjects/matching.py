@@ -19,6 +19,7 @@ class Matching:
     def __init__(self, tracks: list[SeenTrack], scores: np.ndarray, now_us: int) -> None:
         self._tracks, self._scores, self._now_us = tracks, scores, now_us
         self._cameras = [track.camera for track in tracks]
+        self._in_group = len(set(self._cameras)) < len(tracks)  # in any camera: another may see only the nearest
         names = np.array([self._cameras.index(camera) for camera in self._cameras])
         self._across = (names[:, None] != names).astype(np.int64)
         self._count()
@@ -75,7 +76,7 @@ class Matching:
         """They rank by having a better home, then by gain, then by newness: a subject stays with its older tracks."""
         track, means = self._tracks[at], self._means[at]
         own = means[track.subject]
-        if track.doubted >= (_DOUBTS if self._cameras.count(track.camera) == 1 else _DOUBTS_IN_GROUP):
+        if track.doubted >= (_DOUBTS_IN_GROUP if self._in_group else _DOUBTS):
             yield False, -own, track.joined_us, at, 0
         for subject, score in means.items():
             if score <= max(own, 0):
