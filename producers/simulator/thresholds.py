@@ -18,7 +18,7 @@ class Thresholds(NamedTuple):
 _COMMON = (0.25, 0.85, 0.0)
 _SEAT = (0.25, 0.85, 0.7)
 _BLOW = (0.0, 1.0, 0.8)  # only the body network has seen blows between people
-_FALL = (0.0, 1.0, 1.25)
+_FALL = (0.0, 1.0, 1.1)
 _BY_BODY = (0.0, 1.0, 0.0)
 
 

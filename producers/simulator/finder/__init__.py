@@ -127,7 +127,7 @@ def _silhouettes(
         if cv2.countNonZero(picture) >= _LEAST_PIXELS and (silhouette := Silhouette.cut(picture, None, height)):
             found[tick] = silhouette
     ticks, boxes = np.array(list(found), int), np.array([each.box for each in found.values()]).reshape(-1, 4)
-    masks = np.array([each.mask for each in found.values()]).reshape(-1, *MASK_SHAPE)
+    masks = np.array([each.mask for each in found.values()], np.uint8).reshape(-1, *MASK_SHAPE)
     return Frames(ticks * TICK_US, boxes, masks, masks[:, :0]), ticks
 
 
