@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -16,7 +15,7 @@ import av
 
 from schemas.errors import UserError
 from streams.broker import free_port
-from tests.brokers import wait_until
+from tests.brokers import is_listening, wait_until
 
 
 @contextmanager
@@ -36,7 +35,7 @@ def served(video: Path) -> Iterator[str]:
     with subprocess.Popen(["mediamtx", config.name], cwd=config.parent) as server:
         feeder = threading.Thread(target=_feed, args=(video, url, stop))
         try:
-            wait_until(lambda: _is_listening(port))
+            wait_until(lambda: is_listening(port))
             feeder.start()
             yield url
         finally:
@@ -44,11 +43,6 @@ def served(video: Path) -> Iterator[str]:
             if feeder.is_alive():
                 feeder.join()
             server.kill()
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _feed(video: Path, url: str, stop: threading.Event) -> None:

@@ -9,6 +9,7 @@ start_worker(silence_s=2)    Starts `faust -A streams.app worker`, and waits unt
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -25,6 +26,11 @@ from streams.broker import ApacheBroker, free_port, in_memory_broker
 ROOT = Path(__file__).parents[1]
 SMALL_JVM = ("-Xmx384m", "-XX:-UsePerfData")
 ACTIONSTREAM = (sys.executable, "-m", "actionstream")
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_until(condition, timeout_s=90, what=None):

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import json
 import shutil
-import socket
 import ssl
 import subprocess
 import sys
@@ -25,7 +24,7 @@ import pytest
 from producers.sources.connection import Connection
 from schemas.site import Camera, CameraSettings
 from streams.broker import free_port
-from tests.brokers import wait_until
+from tests.brokers import is_listening, wait_until
 from tests.footage import SIZE, scene
 
 PASSWORD = "se$ame@/#?&% 1"  # mediamtx cannot take a colon
@@ -209,8 +208,7 @@ class RtspCamera:
         self._feeder.join(10)
 
     def _listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def _feed(self, feeding):
         url, options = f"rtsp://127.0.0.1:{self.port}/hall", {"rtsp_transport": "tcp"}

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -20,7 +19,7 @@ from schemas.records import CameraStatus, Event, Presence, Status, SubjectStatus
 from streams.alerts.alert import Alert
 from streams.alerts.rules import Rules
 from streams.broker import free_port
-from tests.brokers import end, wait_until
+from tests.brokers import end, is_listening, wait_until
 
 NOON = "2026-06-01T12:00:00+00:00"
 ALERT = Alert(
@@ -191,8 +190,7 @@ class Mosquitto:
 
     def _listening(self):
         assert self.process.poll() is None, "Mosquitto exited"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def subscribe(self, topic):
         """The list that messages arrive in."""
